@@ -1,0 +1,1 @@
+"""Exact k-nearest neighbours with scikit-learn-compatible estimators."""
