@@ -1,0 +1,1 @@
+"""Benchmarks of knncore beside other exact libraries. See ``python -m bench --help``."""
