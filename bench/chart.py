@@ -27,7 +27,7 @@ def draw(results: list[Result], threads: int) -> None:
         color=[BLUE if speedup >= 1 else ORANGE for speedup in speedups],
     )
     axes.bar_label(bars, [f"{speedup:.1f}x" for speedup in speedups], padding=3, fontsize=9)
-    low, high = min(1, min(speedups) / 1.3), max(2, max(speedups) * 1.3)
+    low, high = min(1, min(speedups) / 1.45), max(2, max(speedups) * 1.45)
     ticks = [tick for tick in (0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 50, 100) if low <= tick <= high]
     axes.set(xscale="log", xlim=(low, high), ylim=(-0.7, len(rows) - 0.3), axisbelow=True)
     axes.set_xticks(ticks, [f"{tick:g}x" for tick in ticks])

@@ -93,6 +93,8 @@ def summary(results: list[Result], mean_target: float | None) -> str:
         sentences.append(f"Geometric mean {figure(mean)}x{goal}; lowest {figure(min(speedups))}x.")
     if missed := [f"{result.case.name} ({verdict(result)})" for result in results if result.misses]:
         sentences.append(f"Short of the target: {'; '.join(missed)}.")
+    if heavy := [row.case.name for row in results if any(size.misses for size in row.footprints)]:
+        sentences.append(f"Over a memory limit: {'; '.join(heavy)}.")
     sentences += [f"FAILED, {row.case.name}: {row.failure}." for row in results if row.failure]
     return "\n".join(sentences)
 
