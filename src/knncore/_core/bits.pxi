@@ -1,0 +1,140 @@
+# Boolean metrics, and Hamming on 0/1 rows: a scan over packed bits.
+#
+#     packed[strip][word][row of the strip], 64 features to a word
+
+cdef enum:
+    BIT_BLOCK = 512
+    WORDS_PER_COUNT = 31  # as many as count_common can add up
+
+
+cdef inline double pack_bits(
+    const double* row, Py_ssize_t width, uint64_t* words, Py_ssize_t stride
+) noexcept nogil:
+    """Set a bit for each value that is not 0, and return their number. row is padded with 0."""
+    cdef Py_ssize_t v, word, n_vectors = (width + LANES - 1) // LANES, ones = 0
+    cdef uint64_t bits
+    cdef unsigned mask
+    for word in range((width + 63) // 64):
+        bits = 0
+        for v in range(min(64 // LANES, n_vectors - word * (64 // LANES))):
+            mask = mask_at_most(absolute(load(row + word * 64 + v * LANES)), fill(0)) ^ ALL_LANES
+            bits |= <uint64_t>mask << (v * LANES)
+            ones += count_lanes(mask)
+        words[word * stride] = bits
+    return ones
+
+
+cdef inline bint is_binary(const double* row, Py_ssize_t width) noexcept nogil:
+    cdef Py_ssize_t j
+    cdef int others = 0
+    for j in range(width):
+        others |= (row[j] != 0) & (row[j] != 1)
+    return not others
+
+
+@cython.final
+cdef class BitScan(Scan):
+    cdef Buffer packed_buffer, ones_buffer
+    cdef uint64_t* packed
+    cdef double* ones
+    cdef Py_ssize_t n_words
+    cdef readonly Py_ssize_t n_strips
+
+    def __init__(self, formula, space, rows, ids, next_copy):
+        Scan.__init__(self, formula, space, rows, ids, next_copy)
+        self.n_words, self.n_strips = (self.rows.width + 63) // 64, (self.count + STRIP - 1) // STRIP
+        self.packed_buffer = Buffer(self.n_strips * STRIP * self.n_words * sizeof(uint64_t))
+        self.ones_buffer = Buffer(self.n_strips * STRIP * sizeof(double))
+        self.packed, self.ones = <uint64_t*>self.packed_buffer.data, <double*>self.ones_buffer.data
+
+    def pack(self, Py_ssize_t start, Py_ssize_t stop):
+        """Pack a range of strips, and say whether every value in them is 0 or 1."""
+        cdef Arena arena = Arena()
+        cdef double* row = arena.doubles(self.rows.width)
+        cdef uint64_t* words
+        cdef bint binary = True
+        cdef Py_ssize_t slot
+        with nogil:
+            for slot in range(start * STRIP, stop * STRIP):
+                self.rows.read(self.ids[slot], row)
+                words = self.packed + slot // STRIP * STRIP * self.n_words + slot % STRIP
+                self.ones[slot] = pack_bits(row, self.rows.width, words, STRIP)
+                binary &= is_binary(row, self.rows.width)
+        return binary
+
+    cdef open(self, Job job):
+        Scan.open(self, job)
+        job.engine_state = job.allocate(job.batch * self.n_words * sizeof(uint64_t))
+
+    cdef int search(self, Job job, Py_ssize_t count) except -1 nogil:
+        cdef Shortlist* unpackable[MAX_BATCH]
+        cdef Shortlist* packable[MAX_BATCH]
+        cdef uint64_t* words = <uint64_t*>job.engine_state
+        cdef Shortlist* shortlist
+        cdef Py_ssize_t i, size, n_packable = 0, width = self.rows.width
+        cdef Py_ssize_t first = job.share_start(self.n_strips, 0) * STRIP, start = first
+        cdef Py_ssize_t stop = min(job.share_start(self.n_strips, 1) * STRIP, self.count)
+        for i in range(count):
+            shortlist = &job.shortlists[i]
+            if self.formula.kind == HAMMING and not is_binary(shortlist.query, width):
+                unpackable[i - n_packable] = shortlist
+                continue
+            restart(shortlist, make_ruler(FINAL, 1, 0), None)
+            shortlist.square = pack_bits(shortlist.query, width, words + n_packable * self.n_words, 1)
+            packable[n_packable] = shortlist
+            n_packable += 1
+        while start < stop:
+            size = min(stop - start, <Py_ssize_t>BIT_BLOCK)
+            for i in range(n_packable):
+                self.scan_bits(job, packable[i], words + i * self.n_words, start, size)
+            job.spend(n_packable * size * (self.n_words + 2) * 2)
+            start += size
+        return self.scan(job, unpackable, count - n_packable, first, stop)
+
+    cdef int scan_bits(
+        self, Job job, Shortlist* shortlist, const uint64_t* query, Py_ssize_t start,
+        Py_ssize_t size,
+    ) except -1 nogil:
+        cdef Reals both[STRIP_VECTORS]
+        cdef Reals distances, ones = fill(shortlist.square), width = fill(self.rows.width)
+        cdef double limit = ordered_limit(shortlist)
+        # Testing top <= limit * bottom, with room for its rounding, spares nearly every division.
+        cdef Reals loose = fill(min(limit, 2.0) * (1 + 4 * DBL_EPSILON) if limit >= 0 else 0)
+        cdef Kind kind = self.formula.kind
+        cdef Py_ssize_t v, slot, strip = start, stop = start + size
+        cdef Sums fraction
+        job.reserve(shortlist, size + STRIP)
+        while strip < stop:
+            count_both(self.packed + strip * self.n_words, query, self.n_words, both)
+            for v in range(STRIP_VECTORS):
+                slot = strip + v * LANES
+                fraction = boolean_fraction(kind, both[v], load(self.ones + slot), ones, width)
+                if mask_at_most(fraction.main, multiply(loose, fraction.divisor)):
+                    distances = ratio_or_zero(fraction.main, fraction.divisor)
+                    offer(shortlist, distances, self.ids + slot,
+                          mask_at_most(distances, fill(limit)) & first_lanes(stop - slot))
+            strip += STRIP
+        if shortlist.count >= shortlist.review_at:
+            self.review(job, shortlist)
+        return 0
+
+
+cdef inline void count_both(
+    const uint64_t* strip, const uint64_t* query, Py_ssize_t n_words, Reals* both
+) noexcept nogil:
+    """For each row of a strip, the number of bits that it shares with the query."""
+    cdef Bits counts[STRIP_VECTORS]
+    cdef Py_ssize_t v, word, start = 0
+    for v in range(STRIP_VECTORS):
+        both[v] = fill(0)
+    while start < n_words:
+        for v in range(STRIP_VECTORS):
+            counts[v] = fill_bits(0)
+        for word in range(start, min(start + WORDS_PER_COUNT, n_words)):
+            for v in range(STRIP_VECTORS):
+                counts[v] = count_common(
+                    counts[v], load_bits(strip + word * STRIP + v * LANES), fill_bits(query[word])
+                )
+        for v in range(STRIP_VECTORS):
+            both[v] = add(both[v], total_count(counts[v]))
+        start += WORDS_PER_COUNT

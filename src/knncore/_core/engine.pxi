@@ -1,0 +1,233 @@
+# What every engine shares: the way from a query, through its shortlist, to its answer.
+
+cdef enum:
+    BATCH_BYTES = 1 << 21  # the queries and shortlists that one thread holds at a time
+    MAX_BATCH = 240  # enough queries to share the cost of reading the rows
+
+
+cdef class Engine:
+    """Searches rows[ids]. A subclass offers candidates in search(); the rest happens here."""
+
+    cdef Formula formula
+    cdef Space space
+    cdef Rows rows
+    cdef Buffer id_buffer
+    cdef int32_t* ids
+    cdef readonly Py_ssize_t count
+    cdef const int32_t[::1] next_copy
+    cdef bint has_copies
+
+    def __init__(self, Formula formula, Space space, rows, const int32_t[::1] ids, next_copy):
+        self.formula, self.space, self.count = formula, space, ids.shape[0]
+        self.rows = None if rows is None else Rows(rows)
+        self.id_buffer = Buffer((self.count + STRIP) * sizeof(int32_t))
+        self.ids = <int32_t*>self.id_buffer.data
+        memcpy(self.ids, &ids[0], self.count * sizeof(int32_t))
+        memset(self.ids + self.count, 0, STRIP * sizeof(int32_t))
+        self.has_copies = next_copy is not None
+        if self.has_copies:
+            self.next_copy = next_copy
+
+    def nearest(
+        self, queries, double[:, ::1] distances, int64_t[:, ::1] indices,
+        Py_ssize_t first_self=-1, poll=None, int share=0, int n_shares=1,
+    ):
+        """Fill in each query's nearest rows, and return how many rows and boxes were scored."""
+        cdef Job job = Job.__new__(Job)
+        job.k, job.distances, job.indices = distances.shape[1], &distances[0, 0], &indices[0, 0]
+        job.n_queries, job.share, job.n_shares = distances.shape[0], share, n_shares
+        self.run(job, queries, first_self, poll)
+        return job.effort
+
+    def within(
+        self, queries, const double[::1] radii, bint by_distance, Py_ssize_t room,
+        Py_ssize_t first_self=-1, poll=None,
+    ):
+        """Return offsets, indices and distances; raise Crowded past room candidates."""
+        cdef Job job = Job.__new__(Job)
+        job.radii, job.n_queries, job.by_distance = &radii[0], radii.shape[0], by_distance
+        job.starts = <int64_t*>job.allocate(2 * job.n_queries * sizeof(int64_t))
+        job.counts = job.starts + job.n_queries
+        if job.n_queries > 1:
+            job.room = room
+        self.run(job, queries, first_self, poll)
+        return ragged_result(job)
+
+    def count_within(self, queries, const double[::1] radii, int64_t[::1] counts, poll=None):
+        """Fill in the number of rows within each query's radius."""
+        cdef Job job = Job.__new__(Job)
+        job.radii, job.n_queries = &radii[0], radii.shape[0]
+        job.counts, job.counts_only = &counts[0], True
+        self.run(job, queries, -1, poll)
+
+    cdef run(self, Job job, queries, Py_ssize_t first_self, poll):
+        job.queries, job.first_self, job.poll = queries, first_self, poll
+        self.open(job)
+        with nogil:
+            self.answer_all(job)
+
+    cdef open(self, Job job):
+        """Take the queries and allocate what the search needs."""
+        cdef Py_ssize_t i, width = round_up(self.formula.width + 1, 8)  # points are padded with 0
+        job.dense_queries = Rows(job.queries)
+        if job.dense_queries.count != job.n_queries or job.dense_queries.width != self.rows.width:
+            raise ValueError("The queries do not match the rows or the output in shape.")
+        self.open_shortlists(job, 2 * width)
+        job.strip = job.doubles(width * (STRIP + LANES + 2 * job.batch))
+        job.row_buffer = job.strip + width * STRIP
+        for i in range(job.batch):
+            job.shortlists[i].query = job.row_buffer + width * (LANES + 2 * i)
+            job.shortlists[i].point = job.shortlists[i].query
+            if self.space is not None and self.space.mapping != IDENTITY:
+                job.shortlists[i].point += width
+
+    cdef open_shortlists(self, Job job, Py_ssize_t doubles_per_query):
+        cdef Py_ssize_t i, batch = BATCH_BYTES // (8 * doubles_per_query + 64 * job.k + 1)
+        batch = max(min(batch // TILE_QUERIES * TILE_QUERIES, self.max_batch(), job.n_queries), 1)
+        job.shortlists = <Shortlist*>job.allocate(batch * sizeof(Shortlist))
+        job.batch = batch
+        for i in range(batch):
+            job.shortlists[i].k = job.k + (job.k > 0 and job.first_self >= 0)
+            job.reserve(&job.shortlists[i], 2 * job.k + 2 * STRIP)
+
+    cdef Py_ssize_t max_batch(self) noexcept:
+        return MAX_BATCH
+
+    cdef int answer_all(self, Job job) except -1 nogil:
+        cdef Py_ssize_t i, count, start = 0
+        while start < job.n_queries:
+            count = min(job.batch, job.n_queries - start)
+            for i in range(count):
+                self.begin(job, &job.shortlists[i], start + i)
+            self.search(job, count)
+            for i in range(count):
+                self.finish(job, &job.shortlists[i])
+            start += count
+        return 0
+
+    cdef int search(self, Job job, Py_ssize_t count) except -1 nogil:
+        """Restart the first count shortlists, and offer each the rows within its limit."""
+        raise NotImplementedError
+
+    cdef inline int begin(self, Job job, Shortlist* shortlist, Py_ssize_t number) except -1 nogil:
+        shortlist.number = number
+        if job.k == 0:  # an undefined distance, held as inf, is within no radius
+            shortlist.reach = min(job.radii[number], DBL_MAX)
+        if self.rows is None:
+            return 0
+        job.dense_queries.read(number, shortlist.query)
+        if not self.formula.accepts(shortlist.query):
+            with gil:
+                raise Refused
+        if self.formula.is_angular:
+            self.formula.prepare(shortlist.query)
+            shortlist.square = sum_of_squares(shortlist.query, self.formula.width)
+            shortlist.is_blank = shortlist.square == 0
+        if shortlist.point != shortlist.query:
+            self.space.place(shortlist.query, shortlist.point)
+        return job.spend(8 * self.formula.cost + 64 * job.k)
+
+    cdef inline int review(self, Job job, Shortlist* shortlist) except -1 nogil:
+        """Lower the limit, and keep the list short."""
+        tighten(shortlist, job.scratch)
+        cdef Py_ssize_t unsettled = shortlist.count - shortlist.settled
+        if shortlist.k == 0 or unsettled > max(2 * shortlist.k, <Py_ssize_t>CROWD):
+            self.settle(job, shortlist)
+            unsettled = 0
+        shortlist.review_at = shortlist.settled + (
+            max(unsettled + unsettled // 2 + 1, shortlist.k) if shortlist.k else CROWD
+        )
+        return 0
+
+    cdef int settle(self, Job job, Shortlist* shortlist) except -1 nogil:
+        """Measure every candidate that can still win, and keep those that do."""
+        self.measure_survivors(job, shortlist)
+        self.keep_winners(job, shortlist)
+        return 0
+
+    cdef inline int measure_survivors(self, Job job, Shortlist* shortlist) except -1 nogil:
+        cdef Py_ssize_t k = shortlist.k, unsettled = shortlist.count - shortlist.settled
+        if k and shortlist.ruler.scoring == BOUNDED and unsettled > k + k // 4 + STRIP:
+            # The true distances of the k most promising halve the slack for the others.
+            select(skip(shortlist.pairs, shortlist.settled), unsettled, k, job.scratch)
+            self.measure(job, shortlist, k)
+            shortlist.settled += k
+            narrow_reach(shortlist, self.space, job.scratch)
+            drop_above(shortlist, shortlist.limit)
+        if shortlist.ruler.scoring != FINAL:
+            self.measure(job, shortlist, shortlist.count - shortlist.settled)
+        return 0
+
+    cdef int keep_winners(self, Job job, Shortlist* shortlist) except -1 nogil:
+        if shortlist.k:
+            shortlist.settled = shortlist.count
+            narrow_reach(shortlist, self.space, job.scratch)
+            shortlist.count = min(shortlist.count, shortlist.k)
+        else:
+            drop_above(shortlist, shortlist.reach)
+            if self.has_copies:
+                add_all_copies(job, shortlist, &self.next_copy[0])
+            if job.counts_only:
+                shortlist.tally += shortlist.count
+                shortlist.count = 0
+        shortlist.settled = shortlist.count
+        return 0
+
+    cdef int finish(self, Job job, Shortlist* shortlist) except -1 nogil:
+        if shortlist.k == 0:
+            self.settle(job, shortlist)
+            job.spend(256 * shortlist.count)
+            return gather_within(job, shortlist)
+        if shortlist.is_blank:
+            return write_first_rows(job, shortlist)
+        if shortlist.count - shortlist.settled > max(shortlist.k, <Py_ssize_t>STRIP):
+            tighten(shortlist, job.scratch)
+        self.measure_survivors(job, shortlist)
+        if shortlist.count > max(shortlist.k, <Py_ssize_t>SHORT_LIST):
+            self.keep_winners(job, shortlist)
+        sort(shortlist.pairs, shortlist.count, job.scratch, 0)
+        if self.has_copies:
+            add_nearest_copies(job, shortlist, &self.next_copy[0])
+        return write_nearest(job, shortlist, self.formula.kind)
+
+    cdef int measure(self, Job job, Shortlist* shortlist, Py_ssize_t count) except -1 nogil:
+        """Replace the scores of the first count unsettled candidates by their distances."""
+        cdef Pairs pairs = skip(shortlist.pairs, shortlist.settled)
+        cdef int32_t ids[STRIP]
+        cdef double distances[STRIP]
+        cdef Py_ssize_t i, size, start = 0
+        for i in range(min(count, <Py_ssize_t>CROWD)):
+            prefetch(self.rows.address(<Py_ssize_t>pairs.rows[i]))
+        while start < count:
+            size = min(count - start, <Py_ssize_t>STRIP)
+            for i in range(STRIP):
+                ids[i] = <int32_t>pairs.rows[start + min(i, size - 1)]
+            if self.formula.is_scalar():
+                for i in range(size):
+                    self.rows.read(ids[i], job.row_buffer)
+                    distances[i] = self.formula.measure_one(shortlist.query, job.row_buffer)
+            else:
+                self.read_strip(job, ids, size, job.strip)
+                self.formula.measure(shortlist.query, shortlist.square, job.strip, distances)
+            memcpy(pairs.keys + start, distances, size * sizeof(double))
+            job.spend(4 * STRIP * self.formula.cost)
+            start += size
+        shortlist.measured += count
+        job.effort += count
+        return 0
+
+    cdef void read_strip(
+        self, Job job, const int32_t* ids, Py_ssize_t count, double* strip
+    ) noexcept nogil:
+        """Lay count rows side by side, as the formula takes them. ids holds whole vectors."""
+        cdef int32_t lanes[LANES]
+        cdef Py_ssize_t v, lane, width = self.rows.width
+        for v in range((count + LANES - 1) // LANES):
+            if not self.formula.is_angular:
+                self.rows.read_lanes(ids + v * LANES, strip + v * LANES)
+                continue
+            for lane in range(LANES):
+                lanes[lane] = lane
+                self.rows.read(ids[v * LANES + lane], job.row_buffer + lane * width)
+                self.formula.prepare(job.row_buffer + lane * width)
+            interleave(<const double*>job.row_buffer, width, lanes, strip + v * LANES)

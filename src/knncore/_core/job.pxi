@@ -1,0 +1,102 @@
+# The state of one call: its queries, working memory and output. Engines themselves never change.
+
+cdef enum:
+    POLL_WORK = 40_000_000  # plain terms between polls: about 5 ms
+
+
+class Crowded(Exception):
+    """A radius search has outgrown its budget: ask again with fewer queries."""
+
+
+class Refused(Exception):
+    """A query holds a value that the metric does not take."""
+
+
+@cython.final
+cdef class Job(Arena):
+    cdef object queries
+    cdef Rows dense_queries
+    cdef Py_ssize_t n_queries
+    cdef Py_ssize_t first_self  # the training row that is query 0, or -1
+    cdef int share, n_shares  # this call searches one share of the training rows
+    cdef object poll  # called now and then; raises to stop the search
+    cdef double unpolled
+    cdef double effort  # rows and boxes scored in float64
+
+    cdef Shortlist* shortlists
+    cdef Py_ssize_t batch
+    cdef Scratch scratch
+    cdef Py_ssize_t scratch_capacity
+    cdef double* strip
+    cdef double* row_buffer  # LANES rows
+    cdef double* block  # strips of the exact scan
+    cdef void* engine_state
+
+    # Where the k nearest go.
+    cdef Py_ssize_t k
+    cdef double* distances
+    cdef int64_t* indices
+
+    # A radius search gathers its rows in `found`, in the order that it takes the queries.
+    cdef const double* radii
+    cdef bint counts_only, by_distance
+    cdef Shortlist found
+    cdef int64_t* starts
+    cdef int64_t* counts
+    cdef Py_ssize_t room  # candidates that the lists may still grow by
+
+    def __cinit__(self):
+        self.first_self, self.n_shares, self.room = -1, 1, PY_SSIZE_T_MAX
+
+    def __dealloc__(self):
+        for i in range(self.batch):
+            free_pairs(self.shortlists[i].pairs)
+        free_pairs(self.found.pairs)
+        free(self.scratch.values)
+
+    cdef inline int reserve(self, Shortlist* shortlist, Py_ssize_t more) except -1 nogil:
+        if shortlist.count + more + PADDING > shortlist.capacity:
+            self.grow(shortlist, shortlist.count + more + PADDING)
+        return 0
+
+    cdef int grow(self, Shortlist* shortlist, Py_ssize_t needed) except -1 nogil:
+        cdef Py_ssize_t capacity = needed + needed // 2
+        self.room -= capacity - shortlist.capacity
+        if self.room < 0:
+            with gil:
+                raise Crowded
+        resize(&shortlist.pairs.keys, capacity)
+        resize(&shortlist.pairs.rows, capacity)
+        shortlist.capacity = capacity
+        if capacity > self.scratch_capacity and shortlist != &self.found:
+            resize(&self.scratch.values, capacity + capacity // 8 + 1)
+            self.scratch.masks = <uint8_t*>(self.scratch.values + capacity)
+            self.scratch_capacity = capacity
+        return 0
+
+    cdef inline int spend(self, double work) except -1 nogil:
+        self.unpolled += work
+        if self.unpolled > POLL_WORK:
+            self.unpolled = 0
+            with gil:
+                if self.poll is not None:
+                    self.poll()
+                PyErr_CheckSignals()
+        return 0
+
+    cdef inline Py_ssize_t share_start(self, Py_ssize_t count, int offset) noexcept nogil:
+        """Where this share (offset 0) or the next (offset 1) starts among count items."""
+        return count * (self.share + offset) // self.n_shares
+
+
+cdef int resize(double** values, Py_ssize_t count) except -1 nogil:
+    cdef double* moved = <double*>realloc(values[0], count * sizeof(double))
+    if moved == NULL:
+        out_of_memory(count * sizeof(double))
+    values[0] = moved
+    return 0
+
+
+cdef inline void free_pairs(Pairs pairs) noexcept nogil:
+    free(pairs.keys)
+    free(pairs.rows)

@@ -1,0 +1,54 @@
+# The compiled core. Each knncore_*.pyx includes this file, and is built for one instruction set.
+# A file uses only the files above it.
+
+cimport cython
+from cpython.buffer cimport PyBUF_C_CONTIGUOUS, PyBUF_FORMAT, PyBuffer_Release, PyObject_GetBuffer
+from cpython.exc cimport PyErr_CheckSignals
+from cpython.pyport cimport PY_SSIZE_T_MAX
+from libc.float cimport DBL_EPSILON, DBL_MAX, DBL_MIN
+from libc.math cimport (
+    INFINITY, M_PI, NAN, asin, cos, fabs, frexp, ldexp, nextafter, pow, sin, sqrt,
+)
+from libc.stdint cimport (
+    INT32_MAX, INT32_MIN, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t,
+)
+from libc.stdlib cimport calloc, free, realloc
+from libc.string cimport memcmp, memcpy, memmove, memset
+
+import numpy as np
+
+# Foundations
+include "simd.pxi"
+include "memory.pxi"
+include "rows.pxi"
+include "heap.pxi"
+include "ordering.pxi"
+
+# Distances, and bounds on them
+include "terms.pxi"
+include "metrics.pxi"
+include "space.pxi"
+include "ruler.pxi"
+
+# The way of a query
+include "shortlist.pxi"
+include "job.pxi"
+include "copies.pxi"
+include "results.pxi"
+include "engine.pxi"
+
+# Engines
+include "scan.pxi"
+include "bits.pxi"
+include "codes.pxi"
+include "screen.pxi"
+include "sparse.pxi"
+include "given.pxi"
+include "tree_build.pxi"
+include "tree_search.pxi"
+include "tree.pxi"
+
+PANEL_ROWS = PANEL
+HAS_BYTE_CODES = HAS_DOT8 != 0
+VECTOR_LANES = LANES
+WIDEST_CODED_ROW = MAX_CODED_WIDTH

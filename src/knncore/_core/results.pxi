@@ -1,0 +1,75 @@
+# Writing a finished shortlist to the caller's arrays.
+
+cdef int distances_overflowed() except -1 with gil:
+    raise ValueError(
+        "Distances under this metric exceed the range of float64. Rescale the data or the "
+        "metric's parameters."
+    )
+
+
+cdef inline int write_nearest(Job job, Shortlist* shortlist, Kind kind) except -1 nogil:
+    """Write the first k of a sorted list, passing over the query's own row."""
+    cdef double* distances = job.distances + shortlist.number * job.k
+    cdef int64_t* indices = job.indices + shortlist.number * job.k
+    cdef double own = job.first_self + shortlist.number if job.first_self >= 0 else -1
+    cdef Py_ssize_t i, source = 0
+    if shortlist.count < shortlist.k:
+        distances_overflowed()
+    for i in range(job.k):
+        source += shortlist.pairs.rows[source] == own
+        distances[i] = shortlist.pairs.keys[source]
+        indices[i] = <int64_t>shortlist.pairs.rows[source]
+        source += 1
+    if distances[job.k - 1] == INFINITY and kind != PRECOMPUTED:
+        if kind != NAN_EUCLIDEAN:
+            distances_overflowed()
+        for i in range(job.k):
+            if distances[i] == INFINITY:
+                distances[i] = NAN
+    return 0
+
+
+cdef int write_first_rows(Job job, Shortlist* shortlist) except -1 nogil:
+    """Answer a blank query. Each share gives other rows, and the first share's win the merge."""
+    cdef Py_ssize_t i
+    shortlist.count = 0
+    for i in range(shortlist.k):
+        offer_one(shortlist, 1, job.share * shortlist.k + i)
+    return write_nearest(job, shortlist, COSINE)
+
+
+cdef int gather_within(Job job, Shortlist* shortlist) except -1 nogil:
+    """Order a radius search's rows and set them aside, without the query's own."""
+    cdef Pairs pairs = shortlist.pairs
+    cdef double own = job.first_self + shortlist.number if job.first_self >= 0 else -1
+    cdef Py_ssize_t i, start = job.found.count
+    if job.counts_only:
+        job.counts[shortlist.number] = shortlist.tally
+        return 0
+    job.reserve(&job.found, shortlist.count)
+    sort(pairs if job.by_distance else Pairs(pairs.rows, pairs.keys), shortlist.count,
+         job.scratch, 0)
+    for i in range(shortlist.count):
+        if pairs.rows[i] != own:
+            offer_one(&job.found, pairs.keys[i], pairs.rows[i])
+    job.starts[shortlist.number] = start
+    job.counts[shortlist.number] = job.found.count - start
+    return 0
+
+
+cdef tuple ragged_result(Job job):
+    """Offsets, indices and distances of a radius search, in the order of the queries."""
+    arrays = (np.zeros(job.n_queries + 1, np.int64), np.empty(job.found.count, np.int64),
+              np.empty(job.found.count))
+    cdef int64_t[::1] offsets = arrays[0], indices = arrays[1]
+    cdef double[::1] distances = arrays[2]
+    cdef Py_ssize_t query, i
+    cdef Pairs pairs
+    with nogil:
+        for query in range(job.n_queries):
+            pairs = skip(job.found.pairs, job.starts[query])
+            for i in range(job.counts[query]):
+                indices[offsets[query] + i] = <int64_t>pairs.rows[i]
+                distances[offsets[query] + i] = pairs.keys[i]
+            offsets[query + 1] = offsets[query] + job.counts[query]
+    return arrays

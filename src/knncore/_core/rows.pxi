@@ -1,0 +1,106 @@
+# Reading dense rows of any storage type as float64, one by one or side by side.
+
+cdef enum:
+    # Distances are computed for a strip of rows at a time, one row per lane.
+    STRIP_VECTORS = 4 - 2 * (LANES == 8)
+    STRIP = STRIP_VECTORS * LANES
+
+cdef struct Extent:
+    double low
+    double high
+
+
+@cython.final
+cdef class Rows:
+    """A C-ordered, aligned matrix of uint8, float32 or float64."""
+
+    cdef Py_buffer view
+    cdef Py_ssize_t count, width
+
+    def __cinit__(self, matrix):
+        PyObject_GetBuffer(matrix, &self.view, PyBUF_C_CONTIGUOUS | PyBUF_FORMAT)
+        if self.view.ndim != 2 or self.view.format[0] not in b"Bfd":
+            raise TypeError("Rows must be a matrix of uint8, float32 or float64.")
+        self.count, self.width = self.view.shape[0], self.view.shape[1]
+
+    def __dealloc__(self):
+        PyBuffer_Release(&self.view)
+
+    cdef inline const char* address(self, Py_ssize_t row) noexcept nogil:
+        return <const char*>self.view.buf + row * self.width * self.view.itemsize
+
+    cdef inline void read(self, Py_ssize_t row, double* out) noexcept nogil:
+        if self.view.itemsize == 8:
+            widen(<const double*>self.address(row), self.width, out)
+        elif self.view.itemsize == 4:
+            widen(<const float*>self.address(row), self.width, out)
+        else:
+            widen(<const uint8_t*>self.address(row), self.width, out)
+
+    cdef inline void read_lanes(self, const int32_t* ids, double* strip) noexcept nogil:
+        if self.view.itemsize == 8:
+            interleave(<const double*>self.view.buf, self.width, ids, strip)
+        elif self.view.itemsize == 4:
+            interleave(<const float*>self.view.buf, self.width, ids, strip)
+        else:
+            interleave(<const uint8_t*>self.view.buf, self.width, ids, strip)
+
+
+cdef inline void widen(const Number* row, Py_ssize_t width, double* out) noexcept nogil:
+    cdef Py_ssize_t j = 0
+    while j + LANES <= width:
+        store(out + j, load(row + j))
+        j += LANES
+    while j < width:
+        out[j] = row[j]
+        j += 1
+
+
+cdef void interleave(
+    const Number* matrix, Py_ssize_t width, const int32_t* ids, double* strip
+) noexcept nogil:
+    """Put feature j of LANES rows side by side at strip[j * STRIP]."""
+    cdef const Number* rows[LANES]
+    cdef Reals square[LANES]
+    cdef Py_ssize_t block, j, lane
+    for lane in range(LANES):
+        rows[lane] = matrix + ids[lane] * width
+    if width < LANES:
+        for j in range(width):
+            for lane in range(LANES):
+                strip[j * STRIP + lane] = rows[lane][j]
+        return
+    for block in range((width + LANES - 1) // LANES):
+        j = min(block * LANES, width - LANES)  # the last square overlaps the one before
+        for lane in range(LANES):
+            square[lane] = load(rows[lane] + j)
+        transpose(square)
+        for lane in range(LANES):
+            store(strip + (j + lane) * STRIP, square[lane])
+
+
+cdef inline Extent extent(const Number* values, Py_ssize_t count) noexcept nogil:
+    """The least and greatest value, passing over NaN; (inf, -inf) if there is none."""
+    cdef Extent found = Extent(INFINITY, -INFINITY)
+    cdef Reals low = fill(INFINITY), high = fill(-INFINITY), vector
+    cdef Py_ssize_t i
+    if count < LANES:
+        for i in range(count):
+            found = Extent(min(<double>values[i], found.low), max(<double>values[i], found.high))
+        return found
+    for i in range((count + LANES - 1) // LANES):
+        vector = load(values + min(i * LANES, count - LANES))
+        low, high = minimum(vector, low), maximum(vector, high)
+    return Extent(min_of_lanes(low), max_of_lanes(high))
+
+
+def value_range(const Real[::1] values):
+    """Return the least and greatest value, passing over NaN, and whether there was a NaN."""
+    cdef Py_ssize_t i, count = values.shape[0]
+    cdef Extent found
+    cdef int has_nan = 0
+    with nogil:
+        found = extent(&values[0], count)
+        for i in range(count):
+            has_nan |= values[i] != values[i]
+    return found.low, found.high, has_nan != 0

@@ -1,0 +1,64 @@
+# What an engine's scores say about distances. docs/exactness.md has the proofs.
+
+cdef enum Scoring:
+    FINAL  # the score is the distance
+    FOLDED  # the score is the gap to the power p, on the rows themselves
+    BOUNDED  # the score is that power of a gap between approximate points
+
+cdef struct Ruler:
+    Scoring scoring
+    double p
+    double stretch  # 1 + the relative rounding error
+    # BOUNDED only. Lengths are in the engine's unit, scores in its p-th power.
+    double units_per_gap
+    double row_slack  # how far a row's point may be from its approximation, and other rounding
+    double query_slack  # the same for the query
+    double fuzz  # how far a score may be from the approximate gap's power
+    double shortfall  # |query|² - |its approximation|²
+    double sway  # 2 * query_slack * the longest row; inf where the bound that uses it is off
+
+# Covers every term of a sum that has underflowed.
+cdef double TINY_SCORE = 1e-307
+
+
+cdef inline Ruler make_ruler(Scoring scoring, double p, double relative_error) noexcept nogil:
+    return Ruler(scoring, p, 1 + relative_error, 1, 0, 0, 0, 0, INFINITY)
+
+
+cdef inline double gap_above(const Ruler* ruler, double score) noexcept nogil:
+    """No row with this score has a larger gap."""
+    cdef double gap
+    score += ruler.fuzz
+    if ruler.p == 1:
+        gap = score + ruler.query_slack
+    else:
+        gap = min(sqrt(max(score + ruler.shortfall + ruler.sway, 0.0)),
+                  sqrt(score) + ruler.query_slack)
+    return (gap + ruler.row_slack) * ruler.stretch
+
+
+cdef inline double score_above(const Ruler* ruler, double gap) noexcept nogil:
+    """No row within this gap has a larger score."""
+    cdef double near = gap * ruler.stretch + ruler.row_slack
+    cdef double score = raise_to(near + ruler.query_slack, ruler.p)
+    if ruler.sway < INFINITY:
+        score = min(score, near * near - ruler.shortfall + ruler.sway)
+    return score * ruler.stretch + ruler.fuzz + TINY_SCORE
+
+
+cdef inline double limit_from_score(const Ruler* ruler, double score) noexcept nogil:
+    """The largest score of a row that may tie with, or beat, a row with this score."""
+    if ruler.scoring == FINAL:
+        return score
+    if ruler.scoring == FOLDED:  # sums a few ulps apart can share a root
+        return score * ruler.stretch + TINY_SCORE
+    return score_above(ruler, gap_above(ruler, score))
+
+
+cdef inline double limit_from_distance(
+    const Ruler* ruler, Space space, double distance
+) noexcept nogil:
+    """The largest score of a row that may be within this distance."""
+    if ruler.scoring == FINAL:
+        return distance
+    return score_above(ruler, space.gap_at(distance) * ruler.units_per_gap)

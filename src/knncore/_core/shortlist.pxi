@@ -1,0 +1,88 @@
+# One query's candidates. Engines see only `limit`, offer() and `review_at`.
+#
+#     0            settled              count
+#     | distances  | scores, unmeasured |      room
+
+cdef enum:
+    CROWD = 1024  # more unmeasured candidates than this, and than 2k, are measured at once
+
+cdef struct Shortlist:
+    Pairs pairs
+    Py_ssize_t capacity, settled, count
+    Py_ssize_t review_at  # the count at which Engine.review is due
+    Py_ssize_t k  # 0 in a radius search
+    double limit  # a row with a higher score is not in the answer
+    double reach  # nor is one at a greater distance
+    Py_ssize_t measured  # rows given to the formula so far
+    Py_ssize_t tally  # rows counted and let go
+    Ruler ruler
+    Py_ssize_t number  # of the query
+    double* query
+    double* point  # the query in the engine's space
+    double square  # the query's squared length, for the metrics that need it
+    bint is_blank  # a query with no direction, at distance 1 from every row: no search is needed
+
+
+cdef inline void restart(Shortlist* shortlist, Ruler ruler, Space space) noexcept nogil:
+    """Empty the list, to be filled with scores of this kind."""
+    shortlist.ruler = ruler
+    shortlist.settled = shortlist.count = shortlist.measured = shortlist.tally = 0
+    if shortlist.k:
+        shortlist.limit = shortlist.reach = -INFINITY if shortlist.is_blank else INFINITY
+        shortlist.review_at = shortlist.k
+    else:
+        shortlist.limit = limit_from_distance(&ruler, space, shortlist.reach)
+        shortlist.review_at = CROWD
+
+
+cdef inline void offer(
+    Shortlist* shortlist, Reals scores, const int32_t* rows, unsigned mask
+) noexcept nogil:
+    """Append the masked lanes. The caller has reserved room."""
+    store(shortlist.pairs.keys + shortlist.count, compress(scores, mask))
+    store(shortlist.pairs.rows + shortlist.count, compress(load(rows), mask))
+    shortlist.count += count_lanes(mask)
+
+
+cdef inline void offer_one(Shortlist* shortlist, double score, double row) noexcept nogil:
+    put(shortlist.pairs, shortlist.count, score, row)
+    shortlist.count += 1
+
+
+cdef inline void drop_above(Shortlist* shortlist, double ceiling) noexcept nogil:
+    """Drop the unsettled candidates whose key exceeds the ceiling."""
+    cdef Pairs pairs = shortlist.pairs
+    cdef Py_ssize_t i = shortlist.settled, kept = i, count = shortlist.count
+    cdef Reals keys, rows
+    cdef unsigned mask
+    while i < count:
+        keys, rows = load(pairs.keys + i), load(pairs.rows + i)
+        mask = mask_at_most(keys, fill(ceiling)) & first_lanes(count - i)
+        store(pairs.keys + kept, compress(keys, mask))
+        store(pairs.rows + kept, compress(rows, mask))
+        kept += count_lanes(mask)
+        i += LANES
+    shortlist.count = kept
+
+
+cdef inline void lower_limit(Shortlist* shortlist, double kth_score) noexcept nogil:
+    """Use the knowledge that k rows score no more than this."""
+    shortlist.limit = min(limit_from_score(&shortlist.ruler, kth_score), shortlist.limit)
+
+
+cdef inline void tighten(Shortlist* shortlist, Scratch scratch) noexcept nogil:
+    cdef Py_ssize_t unsettled = shortlist.count - shortlist.settled
+    if 0 < shortlist.k <= unsettled:
+        lower_limit(shortlist, kth_key(
+            skip(shortlist.pairs, shortlist.settled), unsettled, shortlist.k, scratch
+        ))
+        drop_above(shortlist, shortlist.limit)
+
+
+cdef inline void narrow_reach(Shortlist* shortlist, Space space, Scratch scratch) noexcept nogil:
+    """Move the k best settled candidates to the front, and bound the search by the k-th."""
+    if shortlist.settled >= shortlist.k:
+        shortlist.reach = select(shortlist.pairs, shortlist.settled, shortlist.k, scratch)
+        shortlist.limit = min(
+            limit_from_distance(&shortlist.ruler, space, shortlist.reach), shortlist.limit
+        )

@@ -1,0 +1,270 @@
+/* The only intrinsics in knncore: a few vector primitives for each instruction set.
+ * simd.pxi says what each one does. The compiler's target flags pick the section. */
+#ifndef KNNCORE_SIMD_H
+#define KNNCORE_SIMD_H
+#include <math.h>
+#include <stdint.h>
+#include <string.h>
+
+#define FN static inline
+#define BINARY(type, name, body) FN type name(type a, type b) { return body; }
+#define TERNARY(type, name, body) FN type name(type a, type b, type c) { return body; }
+
+FN int32_t read_word(const void *p) { int32_t word; memcpy(&word, p, 4); return word; }
+
+#if defined(_MSC_VER)
+#include <intrin.h>
+FN int lowest_bit(uint64_t mask) { unsigned long bit; _BitScanForward64(&bit, mask); return (int)bit; }
+#define prefetch(p) ((void)(p))
+#else
+#define lowest_bit __builtin_ctzll
+#define prefetch __builtin_prefetch
+#endif
+
+#if (defined(__x86_64__) || defined(_M_X64)) && !defined(KNNCORE_PORTABLE)
+#include <immintrin.h>
+
+#if defined(__AVX512BW__) /* ---------------------------------------------- AVX-512 with VNNI */
+#define OP(name) _mm512_##name
+#define WHOLE(name) _mm512_##name##_si512
+typedef __m512d Reals;
+typedef __m512i Words;
+enum { LANES = 8, WORD_LANES = 16, TILE_QUERIES = 6, TILE_VECTORS = 4, HAS_DOT8 = 1, DOT8_OFFSET = 128 };
+#define load_f32(p) OP(cvtps_pd)(_mm256_loadu_ps(p))
+#define load_i32(p) OP(cvtepi32_pd)(_mm256_loadu_si256((const __m256i *)(p)))
+#define load_u8(p) OP(cvtepi32_pd)(_mm256_cvtepu8_epi32(_mm_loadl_epi64((const __m128i *)(p))))
+#define store_f32(p, a) _mm256_storeu_ps(p, OP(cvtpd_ps)(a))
+#define store_i32(p, a) _mm256_storeu_si256((__m256i *)(p), OP(cvtpd_epi32)(a))
+#define first_lane _mm512_cvtsd_f64
+#define mask_at_most(a, b) ((unsigned)OP(cmp_pd_mask)(a, b, _CMP_LE_OQ))
+#define mask_greater(a, b) ((unsigned)OP(cmpgt_epi32_mask)(a, b))
+#define compress(a, mask) OP(maskz_compress_pd)((__mmask8)(mask), a)
+#define count_lanes _mm_popcnt_u32
+#define dot16 _mm512_dpwssd_epi32
+#define dot8 _mm512_dpbusd_epi32
+#define LANE_TABLE(a) OP(broadcast_i32x4)(a)
+#define AS_REALS _mm512_castsi512_pd
+TERNARY(Reals, if_less, OP(maskz_mov_pd)(OP(cmp_pd_mask)(a, b, _CMP_LT_OQ), c))
+BINARY(Reals, zip_low, OP(permutex2var_pd)(a, OP(set_epi64)(11, 3, 10, 2, 9, 1, 8, 0), b))
+BINARY(Reals, zip_high, OP(permutex2var_pd)(a, OP(set_epi64)(15, 7, 14, 6, 13, 5, 12, 4), b))
+
+#elif defined(__AVX2__) /* ------------------------------------------------------------ AVX2 */
+#define OP(name) _mm256_##name
+#define WHOLE(name) _mm256_##name##_si256
+typedef __m256d Reals;
+typedef __m256i Words;
+enum { LANES = 4, WORD_LANES = 8, TILE_QUERIES = 5, TILE_VECTORS = 2, HAS_DOT8 = 0, DOT8_OFFSET = 0 };
+#define load_f32(p) OP(cvtps_pd)(_mm_loadu_ps(p))
+#define load_i32(p) OP(cvtepi32_pd)(_mm_loadu_si128((const __m128i *)(p)))
+#define load_u8(p) OP(cvtepi32_pd)(_mm_cvtepu8_epi32(_mm_cvtsi32_si128(read_word(p))))
+#define store_f32(p, a) _mm_storeu_ps(p, OP(cvtpd_ps)(a))
+#define store_i32(p, a) _mm_storeu_si128((__m128i *)(p), OP(cvtpd_epi32)(a))
+#define first_lane _mm256_cvtsd_f64
+#define mask_at_most(a, b) ((unsigned)OP(movemask_pd)(OP(cmp_pd)(a, b, _CMP_LE_OQ)))
+#define mask_greater(a, b) ((unsigned)OP(movemask_ps)(OP(castsi256_ps)(OP(cmpgt_epi32)(a, b))))
+#define count_lanes _mm_popcnt_u32
+#define LANE_TABLE(a) OP(broadcastsi128_si256)(a)
+#define AS_REALS _mm256_castsi256_pd
+TERNARY(Reals, if_less, OP(and_pd)(OP(cmp_pd)(a, b, _CMP_LT_OQ), c))
+BINARY(Reals, zip_low, OP(permute2f128_pd)(OP(unpacklo_pd)(a, b), OP(unpackhi_pd)(a, b), 0x20))
+BINARY(Reals, zip_high, OP(permute2f128_pd)(OP(unpacklo_pd)(a, b), OP(unpackhi_pd)(a, b), 0x31))
+FN Reals compress(Reals a, unsigned mask) { /* One hex digit for each 32-bit source lane. */
+    static const int32_t order[16] = {0, 0x10, 0x32, 0x3210, 0x54, 0x5410, 0x5432, 0x543210,
+                                      0x76, 0x7610, 0x7632, 0x763210, 0x7654, 0x765410, 0x765432, 0x76543210};
+    Words lanes = OP(srlv_epi32)(OP(set1_epi32)(order[mask]), OP(set_epi32)(28, 24, 20, 16, 12, 8, 4, 0));
+    return OP(castps_pd)(OP(permutevar8x32_ps)(OP(castpd_ps)(a), lanes));
+}
+
+#else /* ------------------------------------------------------------------------------ SSE2 */
+#define OP(name) _mm_##name
+#define WHOLE(name) _mm_##name##_si128
+typedef __m128d Reals;
+typedef __m128i Words;
+enum { LANES = 2, WORD_LANES = 4, TILE_QUERIES = 3, TILE_VECTORS = 4, HAS_DOT8 = 0, DOT8_OFFSET = 0 };
+#define load_f32(p) OP(cvtps_pd)(OP(castsi128_ps)(OP(loadl_epi64)((const Words *)(p))))
+#define load_i32(p) OP(cvtepi32_pd)(OP(loadl_epi64)((const Words *)(p)))
+#define load_u8(p) OP(set_pd)((p)[1], (p)[0])
+#define store_f32(p, a) OP(storel_epi64)((Words *)(p), OP(castps_si128)(OP(cvtpd_ps)(a)))
+#define store_i32(p, a) OP(storel_epi64)((Words *)(p), OP(cvtpd_epi32)(a))
+#define first_lane _mm_cvtsd_f64
+#define mask_at_most(a, b) ((unsigned)OP(movemask_pd)(OP(cmple_pd)(a, b)))
+#define mask_greater(a, b) ((unsigned)OP(movemask_ps)(OP(castsi128_ps)(OP(cmpgt_epi32)(a, b))))
+#define zip_low _mm_unpacklo_pd
+#define zip_high _mm_unpackhi_pd
+#define AS_REALS _mm_castsi128_pd
+FN int count_lanes(unsigned mask) { return (int)(mask - (mask >> 1)); }
+TERNARY(Reals, if_less, OP(and_pd)(OP(cmplt_pd)(a, b), c))
+FN Reals compress(Reals a, unsigned mask) {
+    Reals keep = AS_REALS(OP(set1_epi32)(-(int)(mask & 1)));
+    return OP(or_pd)(OP(and_pd)(keep, a), OP(andnot_pd)(keep, zip_high(a, a)));
+}
+BINARY(Words, max32, WHOLE(xor)(b, WHOLE(and)(OP(cmpgt_epi32)(a, b), WHOLE(xor)(a, b))))
+BINARY(Words, gap16, OP(max_epi16)(OP(sub_epi16)(a, b), OP(sub_epi16)(b, a)))
+FN Words count_bits_in_bytes(Words a) {
+    Words pairs = OP(set1_epi8)(0x33);
+    a = OP(sub_epi8)(a, WHOLE(and)(OP(srli_epi16)(a, 1), OP(set1_epi8)(0x55)));
+    a = OP(add_epi8)(WHOLE(and)(a, pairs), WHOLE(and)(OP(srli_epi16)(a, 2), pairs));
+    return WHOLE(and)(OP(add_epi8)(a, OP(srli_epi16)(a, 4)), OP(set1_epi8)(0x0f));
+}
+#endif /* -------------------------------------------------------------------- every x86-64 */
+
+typedef Words Bits;
+#define load_f64 OP(loadu_pd)
+#define store_f64 OP(storeu_pd)
+#define fill OP(set1_pd)
+#define add OP(add_pd)
+#define subtract OP(sub_pd)
+#define multiply OP(mul_pd)
+#define divide OP(div_pd)
+#define minimum OP(min_pd)
+#define maximum OP(max_pd)
+#define square_root OP(sqrt_pd)
+#define absolute(a) OP(andnot_pd)(fill(-0.0), a)
+#define load_words(p) WHOLE(loadu)((const Words *)(p))
+#define store_words(p, a) WHOLE(storeu)((Words *)(p), a)
+#define fill_words OP(set1_epi32)
+#define shift_right(a, bits) OP(sra_epi32)(a, _mm_cvtsi32_si128(bits))
+#define min16 OP(min_epi16)
+#define max16 OP(max_epi16)
+#define load_bits load_words
+FN Words negated_max_half(Words a) {
+    return OP(sub_epi32)(fill_words(0), OP(srli_epi32)(max16(a, OP(slli_epi32)(a, 16)), 16));
+}
+#if defined(__AVX512BW__)
+#define fill_bits(word) OP(set1_epi64)((int64_t)(word))
+#else
+#define fill_bits(word) OP(set1_epi64x)((int64_t)(word))
+TERNARY(Words, dot16, OP(add_epi32)(a, OP(madd_epi16)(b, c)))
+#endif
+#if defined(__AVX2__)
+#define max32 OP(max_epi32)
+BINARY(Words, gap16, OP(abs_epi16)(OP(sub_epi16)(a, b)))
+FN Words count_bits_in_bytes(Words a) {
+    Words counts = LANE_TABLE(_mm_set_epi8(4, 3, 3, 2, 3, 2, 2, 1, 3, 2, 2, 1, 2, 1, 1, 0));
+    Words nibble = OP(set1_epi8)(0x0f);
+    return OP(add_epi8)(OP(shuffle_epi8)(counts, WHOLE(and)(a, nibble)),
+                        OP(shuffle_epi8)(counts, WHOLE(and)(OP(srli_epi16)(a, 4), nibble)));
+}
+#endif
+TERNARY(Bits, count_common, OP(add_epi8)(a, count_bits_in_bytes(WHOLE(and)(b, c))))
+FN Reals total_count(Bits a) { /* An integer placed in the mantissa of 2^52 reads as 2^52 + itself. */
+    Reals sums = AS_REALS(OP(sad_epu8)(a, fill_words(0))), big = fill(4503599627370496.0);
+    return subtract(OP(or_pd)(sums, big), big);
+}
+
+#elif (defined(__aarch64__) || defined(_M_ARM64)) && !defined(KNNCORE_PORTABLE) /* ------ NEON */
+#include <arm_neon.h>
+typedef float64x2_t Reals;
+typedef int32x4_t Words;
+typedef uint8x16_t Bits;
+enum { LANES = 2, WORD_LANES = 4, TILE_QUERIES = 5, TILE_VECTORS = 4, DOT8_OFFSET = 0 };
+#define HALVES vreinterpretq_s16_s32
+#define load_f64 vld1q_f64
+#define load_f32(p) vcvt_f64_f32(vld1_f32(p))
+#define load_i32(p) vcvtq_f64_s64(vmovl_s32(vld1_s32(p)))
+#define load_u8(p) vsetq_lane_f64((p)[1], vdupq_n_f64((p)[0]), 1)
+#define store_f64 vst1q_f64
+#define store_f32(p, a) vst1_f32(p, vcvt_f32_f64(a))
+#define store_i32(p, a) vst1_s32(p, vmovn_s64(vcvtnq_s64_f64(a)))
+#define fill vdupq_n_f64
+#define first_lane(a) vgetq_lane_f64(a, 0)
+#define add vaddq_f64
+#define subtract vsubq_f64
+#define multiply vmulq_f64
+#define divide vdivq_f64
+#define minimum vminnmq_f64
+#define maximum vmaxnmq_f64
+#define square_root vsqrtq_f64
+#define absolute vabsq_f64
+#define zip_low vzip1q_f64
+#define zip_high vzip2q_f64
+#define load_words vld1q_s32
+#define store_words vst1q_s32
+#define fill_words vdupq_n_s32
+#define shift_right(a, bits) vshlq_s32(a, vdupq_n_s32(-(bits)))
+#define max32 vmaxq_s32
+#define load_bits(p) vreinterpretq_u8_u64(vld1q_u64(p))
+#define fill_bits(word) vreinterpretq_u8_u64(vdupq_n_u64(word))
+#define total_count(a) vcvtq_f64_u64(vpaddlq_u32(vpaddlq_u16(vpaddlq_u8(a))))
+FN int count_lanes(unsigned mask) { return (int)(mask - (mask >> 1)); }
+FN unsigned mask_at_most(Reals a, Reals b) {
+    static const uint64_t bit[2] = {1, 2};
+    return (unsigned)vaddvq_u64(vandq_u64(vcleq_f64(a, b), vld1q_u64(bit)));
+}
+FN unsigned mask_greater(Words a, Words b) {
+    static const uint32_t bit[4] = {1, 2, 4, 8};
+    return vaddvq_u32(vandq_u32(vcgtq_s32(a, b), vld1q_u32(bit)));
+}
+FN Reals compress(Reals a, unsigned mask) { return vbslq_f64(vdupq_n_u64(0 - (uint64_t)(mask & 1)), a, zip_high(a, a)); }
+TERNARY(Reals, if_less, vbslq_f64(vcltq_f64(a, b), c, fill(0)))
+BINARY(Words, min16, vreinterpretq_s32_s16(vminq_s16(HALVES(a), HALVES(b))))
+BINARY(Words, max16, vreinterpretq_s32_s16(vmaxq_s16(HALVES(a), HALVES(b))))
+BINARY(Words, gap16, vreinterpretq_s32_s16(vabdq_s16(HALVES(a), HALVES(b))))
+TERNARY(Bits, count_common, vaddq_u8(a, vcntq_u8(vandq_u8(b, c))))
+FN Words negated_max_half(Words a) { return vnegq_s32(vshrq_n_s32(max16(a, vshlq_n_s32(a, 16)), 16)); }
+FN Words dot16(Words a, Words b, Words c) { /* The compiler unzips b once for a tile's queries. */
+    int16x8_t rows = vcombine_s16(vmovn_s32(b), vshrn_n_s32(b, 16));
+    return vmlal_high_laneq_s16(vmlal_laneq_s16(a, vget_low_s16(rows), HALVES(c), 0), rows, HALVES(c), 1);
+}
+#if defined(__ARM_FEATURE_DOTPROD)
+enum { HAS_DOT8 = 1 };
+#define dot8(a, b, c) vdotq_s32(a, vreinterpretq_s8_s32(b), vreinterpretq_s8_s32(c))
+#else
+enum { HAS_DOT8 = 0 };
+#endif
+
+#else /* -------------------------------------------------------------- any other 64-bit CPU */
+typedef double Reals;
+typedef int32_t Words;
+typedef uint64_t Bits;
+enum { LANES = 1, WORD_LANES = 1, TILE_QUERIES = 4, TILE_VECTORS = 4, HAS_DOT8 = 0, DOT8_OFFSET = 0 };
+#define LOW(a) ((int16_t)(a))
+#define HIGH(a) ((int16_t)((a) >> 16))
+#define MAX(a, b) ((a) > (b) ? (a) : (b))
+#define MIN(a, b) ((a) < (b) ? (a) : (b))
+#define GAP(a, b) ((a) > (b) ? (a) - (b) : (b) - (a))
+#define HALFWISE(op) (Words)((uint16_t)op(LOW(a), LOW(b)) | (uint32_t)op(HIGH(a), HIGH(b)) << 16)
+#define load_f64(p) (*(p))
+#define load_f32 load_f64
+#define load_i32 load_f64
+#define load_u8 load_f64
+#define load_words load_f64
+#define load_bits load_f64
+#define store_f64(p, a) (*(p) = (a))
+#define store_f32(p, a) (*(p) = (float)(a))
+#define store_i32(p, a) (*(p) = (int32_t)rint(a))
+#define store_words store_f64
+#define fill(a) ((Reals)(a))
+#define first_lane fill
+#define total_count fill
+#define fill_words(a) (a)
+#define fill_bits(a) (a)
+#define count_lanes(mask) ((int)(mask))
+#define compress(a, mask) (a)
+#define zip_low(a, b) (a)
+#define zip_high(a, b) (b)
+#define square_root sqrt
+#define absolute fabs
+#define shift_right(a, bits) ((a) >> (bits))
+#define mask_at_most(a, b) ((unsigned)((a) <= (b)))
+#define mask_greater(a, b) ((unsigned)((a) > (b)))
+BINARY(Reals, add, a + b)
+BINARY(Reals, subtract, a - b)
+BINARY(Reals, multiply, a * b)
+BINARY(Reals, divide, a / b)
+BINARY(Reals, minimum, MIN(a, b))
+BINARY(Reals, maximum, MAX(a, b))
+TERNARY(Reals, if_less, a < b ? c : 0)
+BINARY(Words, max32, MAX(a, b))
+BINARY(Words, min16, HALFWISE(MIN))
+BINARY(Words, max16, HALFWISE(MAX))
+BINARY(Words, gap16, HALFWISE(GAP))
+TERNARY(Words, dot16, a + LOW(b) * LOW(c) + HIGH(b) * HIGH(c))
+FN Words negated_max_half(Words a) { return -MAX(LOW(a), HIGH(a)); }
+FN Bits count_common(Bits a, Bits b, Bits c) { for (b &= c; b; b &= b - 1) a++; return a; }
+#endif
+
+#ifndef dot8 /* Never reached where HAS_DOT8 is 0. */
+#define dot8(a, b, c) (a)
+#endif
+#endif

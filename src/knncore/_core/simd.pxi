@@ -1,0 +1,136 @@
+# The primitives of simd.h, and the few operations that are built from them.
+
+cdef extern from "simd.h" nogil:
+    ctypedef struct Reals:  # LANES float64 values
+        pass
+    ctypedef struct Words:  # WORD_LANES int32 values, each also two int16 or four int8
+        pass
+    ctypedef struct Bits:  # LANES words of 64 bits
+        pass
+
+    enum:
+        LANES
+        WORD_LANES
+        TILE_QUERIES  # the screen's register tile is TILE_QUERIES x TILE_VECTORS
+        TILE_VECTORS
+        HAS_DOT8
+        DOT8_OFFSET  # what dot8 needs added to the bytes of its rows
+
+    Reals load_f64(const double* source)
+    Reals load_f32(const float* source)
+    Reals load_i32(const int32_t* source)
+    Reals load_u8(const uint8_t* source)
+    void store_f64(double* target, Reals a)
+    void store_f32(float* target, Reals a)
+    void store_i32(int32_t* target, Reals a)  # rounds to nearest
+    Reals fill(double value)
+    double first_lane(Reals a)
+    Reals add(Reals a, Reals b)
+    Reals subtract(Reals a, Reals b)
+    Reals multiply(Reals a, Reals b)
+    Reals divide(Reals a, Reals b)
+    Reals minimum(Reals a, Reals b)  # b where a is NaN
+    Reals maximum(Reals a, Reals b)  # likewise
+    Reals square_root(Reals a)
+    Reals absolute(Reals a)
+    Reals if_less(Reals a, Reals b, Reals value)  # value where a < b, else 0
+    Reals zip_low(Reals a, Reals b)  # a0 b0 a1 b1 ... from the first halves
+    Reals zip_high(Reals a, Reals b)  # the same from the second halves
+    Reals compress(Reals a, unsigned mask)  # the masked lanes first, in order
+    unsigned mask_at_most(Reals a, Reals b)  # bit i is a[i] <= b[i]
+    int count_lanes(unsigned mask)
+
+    Words load_words(const int32_t* source)
+    void store_words(int32_t* target, Words a)
+    Words fill_words(int32_t value)
+    Words shift_right(Words a, int bits)  # keeps the sign
+    Words max32(Words a, Words b)
+    unsigned mask_greater(Words a, Words b)
+    Words dot16(Words sums, Words rows, Words query)  # query holds one word in every lane
+    Words dot8(Words sums, Words rows, Words query)
+    Words min16(Words a, Words b)
+    Words max16(Words a, Words b)
+    Words gap16(Words a, Words b)  # |a - b|
+    Words negated_max_half(Words a)  # -max(low, high), for halves that are not negative
+
+    Bits load_bits(const uint64_t* source)
+    Bits fill_bits(uint64_t word)
+    Bits count_common(Bits counts, Bits a, Bits b)  # adds popcount(a & b), at most 31 times over
+    Reals total_count(Bits counts)
+
+    int32_t read_word(const void* source)
+    int lowest_bit(uint64_t mask)
+    void prefetch(const void* address)
+
+cdef enum:
+    ALL_LANES = (1 << LANES) - 1
+    LANE_BITS = (LANES > 1) + (LANES > 2) + (LANES > 4)
+    CACHE_LINE = 64
+
+ctypedef fused Number:
+    uint8_t
+    int32_t
+    float
+    double
+
+ctypedef fused Real:
+    float
+    double
+
+
+cdef inline Reals load(const Number* source) noexcept nogil:
+    if Number is double:
+        return load_f64(source)
+    elif Number is float:
+        return load_f32(source)
+    elif Number is int32_t:
+        return load_i32(source)
+    else:
+        return load_u8(source)
+
+
+cdef inline void store(Number* target, Reals a) noexcept nogil:
+    if Number is double:
+        store_f64(target, a)
+    elif Number is float:
+        store_f32(target, a)
+    elif Number is int32_t:
+        store_i32(target, a)
+
+
+cdef inline Py_ssize_t round_up(Py_ssize_t count, Py_ssize_t multiple) noexcept nogil:
+    return (count + multiple - 1) // multiple * multiple
+
+
+cdef inline unsigned first_lanes(Py_ssize_t count) noexcept nogil:
+    """The mask of the first count lanes, or of all."""
+    return (1u << max(min(count, <Py_ssize_t>LANES), 0)) - 1
+
+
+cdef inline double sum_of_lanes(Reals a) noexcept nogil:
+    for _ in range(LANE_BITS):
+        a = add(zip_low(a, a), zip_high(a, a))
+    return first_lane(a)
+
+
+cdef inline double min_of_lanes(Reals a) noexcept nogil:
+    for _ in range(LANE_BITS):
+        a = minimum(zip_low(a, a), zip_high(a, a))
+    return first_lane(a)
+
+
+cdef inline double max_of_lanes(Reals a) noexcept nogil:
+    for _ in range(LANE_BITS):
+        a = maximum(zip_low(a, a), zip_high(a, a))
+    return first_lane(a)
+
+
+cdef inline void transpose(Reals* square) noexcept nogil:
+    cdef Reals zipped[LANES + 1]
+    cdef int i
+    for _ in range(LANE_BITS):
+        for i in range(LANES // 2):
+            zipped[2 * i] = zip_low(square[i], square[i + LANES // 2])
+            zipped[2 * i + 1] = zip_high(square[i], square[i + LANES // 2])
+        for i in range(LANES):
+            square[i] = zipped[i]

@@ -1,0 +1,119 @@
+# The per-feature terms that metrics are made of, and the left-to-right fold over them.
+# A tag picks the term when a loop is compiled, so no loop branches on the metric.
+
+cdef struct Squared:
+    char tag
+cdef struct Absolute:
+    char tag
+cdef struct Largest:
+    char tag
+cdef struct Powered:  # a fast stand-in for Minkowski's term, used only to shortlist
+    char tag
+cdef struct Standardised:
+    char tag
+cdef struct Product:
+    char tag
+cdef struct Relative:
+    char tag
+cdef struct Pooled:
+    char tag
+cdef struct Unequal:
+    char tag
+cdef struct Present:
+    char tag
+
+ctypedef fused NormTerm:  # these grow with |x - q| alone, so they also bound a box
+    Squared
+    Absolute
+    Largest
+    Powered
+
+ctypedef fused Term:
+    Squared
+    Absolute
+    Largest
+    Powered
+    Standardised
+    Product
+    Relative
+    Pooled
+    Unequal
+    Present
+
+cdef struct Sums:
+    Reals main
+    Reals divisor
+
+cdef struct Query:
+    const double* values
+    Py_ssize_t width
+    const double* factors  # one per feature, for the terms that have them
+    double p
+
+
+cdef inline Reals power(Reals base, double p) noexcept nogil:
+    """base ** p to within a few ulps; by multiplication where p is a small multiple of 1/2."""
+    cdef double lanes[LANES]
+    cdef int lane, halves = <int>min(2 * p, 1024.0)
+    cdef Reals result
+    if halves != 2 * p:
+        store(&lanes[0], base)
+        for lane in range(LANES):
+            lanes[lane] = pow(lanes[lane], p)
+        return load(&lanes[0])
+    result = square_root(base) if halves & 1 else fill(1)
+    while halves > 1:
+        halves >>= 1
+        if halves & 1:
+            result = multiply(result, base)
+        base = multiply(base, base)
+    return result
+
+
+cdef inline void accumulate(
+    Term* term, Sums* sums, Reals x, Reals q, const Query* query, Py_ssize_t feature
+) noexcept nogil:
+    cdef Reals gap = subtract(x, q), value, size
+    if Term is Largest:
+        value = absolute(gap)
+    elif Term is Squared:
+        value = multiply(gap, gap)
+    elif Term is Absolute:
+        value = absolute(gap)
+    elif Term is Powered:
+        value = power(multiply(absolute(gap), fill(query.factors[feature])), query.p)
+    elif Term is Standardised:
+        value = divide(multiply(gap, gap), fill(query.factors[feature]))
+    elif Term is Product:
+        value = multiply(x, q)
+        sums.divisor = add(sums.divisor, multiply(x, x))
+    elif Term is Relative:
+        size = add(absolute(x), absolute(q))
+        value = if_less(fill(0), size, divide(absolute(gap), size))
+    elif Term is Pooled:
+        value = absolute(gap)
+        sums.divisor = add(sums.divisor, add(absolute(x), absolute(q)))
+    elif Term is Unequal:
+        value = if_less(fill(0), absolute(gap), fill(1))
+    elif Term is Present:
+        size = multiply(gap, gap)
+        value = if_less(size, fill(INFINITY), size)
+        sums.divisor = add(sums.divisor, if_less(size, fill(INFINITY), fill(1)))
+    sums.main = maximum(sums.main, value) if Term is Largest else add(sums.main, value)
+
+
+cdef inline void fold(
+    Term* term, const Query* query, const Real* strip, Py_ssize_t stride, Sums* out
+) noexcept nogil:
+    """Fold a term over the features of STRIP rows, whose feature j starts at strip[j * stride]."""
+    cdef Sums sums[STRIP_VECTORS]
+    cdef Py_ssize_t j, v
+    cdef Reals q
+    for v in range(STRIP_VECTORS):
+        sums[v].main = sums[v].divisor = fill(0)
+    for j in range(query.width):
+        q = fill(query.values[j])
+        for v in range(STRIP_VECTORS):
+            accumulate(term, &sums[v], load(strip + j * stride + v * LANES), q, query, j)
+    for v in range(STRIP_VECTORS):
+        out[v] = sums[v]

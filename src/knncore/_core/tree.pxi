@@ -1,0 +1,131 @@
+# The KD-tree as an engine. Its build comes in steps, so that the caller can spread them on threads.
+
+cdef enum:
+    LOOK_AHEAD = 4  # queries whose input and output are fetched early
+
+# Points that are rounded to float32 move by this fraction of their length, or by an underflow.
+cdef double FLOAT32_ERROR = 2.0 ** -22
+cdef double FLOAT32_TINY = 1e-37
+
+
+@cython.final
+cdef class Tree(Engine):
+    cdef Layout layout
+    cdef bint is_wide  # columns and boxes are float64, not float32
+    cdef list buffers
+
+    def __init__(self, formula, space, rows, ids, next_copy, int depth, bint is_wide):
+        Engine.__init__(self, formula, space, rows, ids, next_copy)
+        cdef Layout* tree = &self.layout
+        cdef Py_ssize_t axis, item = 8 if is_wide else 4
+        self.is_wide, self.buffers = is_wide, []
+        tree.ids, tree.width, tree.depth = self.ids, self.space.width, depth
+        tree.n_leaves = <Py_ssize_t>1 << depth
+        # An odd number of cache lines, so that a leaf's columns fall in different cache sets.
+        tree.stride = (round_up(self.count + STRIP, 16) * item // CACHE_LINE | 1) * CACHE_LINE // item
+        tree.columns = self.allocate(tree.width * tree.stride * item)
+        tree.boxes = self.allocate((2 * tree.n_leaves // FAN + 1) * tree.width * 2 * FAN * item)
+        tree.cuts = <double*>self.allocate(tree.n_leaves * (sizeof(double) + 2 * sizeof(int32_t)))
+        tree.axes = <int32_t*>(tree.cuts + tree.n_leaves)
+        tree.starts = tree.axes + tree.n_leaves
+        tree.starts[0], tree.starts[tree.n_leaves] = 0, <int32_t>self.count
+        memset(tree.boxes, 0, tree.width * 2 * FAN * item)
+        for axis in range(tree.width):
+            memset(<char*>tree.columns + (axis * tree.stride + self.count) * item, 0, STRIP * item)
+
+    cdef void* allocate(self, size_t n_bytes) except NULL:
+        cdef Buffer buffer = Buffer(n_bytes)
+        self.buffers.append(buffer)
+        return buffer.data
+
+    def fill(self, Py_ssize_t start, Py_ssize_t stop):
+        """Step 1: copy the points of ids[start:stop] into the columns."""
+        cdef Layout* tree = &self.layout
+        cdef Arena arena = Arena()
+        cdef double* point = arena.doubles(2 * tree.width)
+        cdef Py_ssize_t slot, axis
+        with nogil:
+            for slot in range(start, stop):
+                self.space.read_point(self.rows, self.ids[slot], point + tree.width, point)
+                for axis in range(tree.width):
+                    if self.is_wide:
+                        (<double*>tree.columns)[axis * tree.stride + slot] = point[axis]
+                    else:
+                        (<float*>tree.columns)[axis * tree.stride + slot] = <float>point[axis]
+
+    def split(self, Py_ssize_t node, int levels, double[::1] values, uint8_t[::1] masks):
+        """Step 2: split a node for some levels, with scratch arrays as long as the rows."""
+        cdef Layout* tree = &self.layout
+        cdef Py_ssize_t first = node, after = node + 1
+        while first < tree.n_leaves:
+            first, after = 2 * first, 2 * after
+        cdef Span span = Span(tree.starts[first - tree.n_leaves], 0)
+        span.count = tree.starts[after - tree.n_leaves] - span.start
+        cdef Scratch scratch = Scratch(&values[0] + span.start, &masks[0] + span.start)
+        with nogil:
+            if self.is_wide:
+                grow_subtree(<double*>tree.columns, tree, node, span, levels, scratch)
+            else:
+                grow_subtree(<float*>tree.columns, tree, node, span, levels, scratch)
+
+    def seal(self):
+        """Step 3: box the inner nodes."""
+        with nogil:
+            if self.is_wide:
+                merge_boxes(<double*>NULL, &self.layout)
+            else:
+                merge_boxes(<float*>NULL, &self.layout)
+
+    cdef Py_ssize_t max_batch(self) noexcept:
+        return 1
+
+    cdef int answer_all(self, Job job) except -1 nogil:
+        cdef Layout* tree = &self.layout
+        cdef Shortlist* shortlist = job.shortlists
+        cdef int32_t* leaves = <int32_t*>job.allocate(job.n_queries * sizeof(int32_t))
+        locate(tree, self.space, job, job.strip, leaves)
+        cdef int32_t* order = order_by_leaf(tree, job, leaves)
+        cdef Walk walk = Walk(
+            tree, shortlist, Query(shortlist.point, tree.width, &self.space.factors[0], self.formula.p)
+        )
+        cdef Py_ssize_t i
+        for i in range(job.n_queries):
+            fetch_early(job, order[min(i + LOOK_AHEAD, job.n_queries - 1)], leaves)
+            self.begin(job, shortlist, order[i])
+            restart(shortlist, self.ruler_at(self.space, shortlist.point), self.space)
+            if self.is_wide:
+                walk_tree(<double*>tree.columns, self, job, &walk, leaves[order[i]])
+            else:
+                walk_tree(<float*>tree.columns, self, job, &walk, leaves[order[i]])
+            self.finish(job, shortlist)
+        return 0
+
+    cdef inline Ruler ruler_at(self, Space space, const double* point) noexcept nogil:
+        cdef double p = 2 if space.norm == L2 else self.formula.p if space.norm == LP else 1
+        if space.mapping == IDENTITY:
+            return make_ruler(FOLDED, p, space.relative_error)
+        cdef double error = space.relative_error + (0 if self.is_wide else FLOAT32_ERROR)
+        cdef Ruler ruler = make_ruler(BOUNDED, p, error)
+        ruler.row_slack = space.slack_at(point, error) + (0 if self.is_wide else FLOAT32_TINY)
+        return ruler
+
+    cdef int measure(self, Job job, Shortlist* shortlist, Py_ssize_t count) except -1 nogil:
+        """Where the tree has folded the metric's own term, only the finish is left to do."""
+        cdef double* keys = shortlist.pairs.keys + shortlist.settled
+        cdef Py_ssize_t v
+        if self.space.mapping != IDENTITY or self.space.norm == LP:
+            return Engine.measure(self, job, shortlist, count)
+        if self.formula.kind == EUCLIDEAN:
+            for v in range((count + LANES - 1) // LANES):
+                store(keys + v * LANES, square_root(load(keys + v * LANES)))
+        return 0
+
+
+cdef inline void fetch_early(Job job, Py_ssize_t query, const int32_t* leaves) noexcept nogil:
+    prefetch(job.dense_queries.address(query))
+    prefetch(leaves + query)
+    if job.k:
+        prefetch(job.distances + query * job.k)
+        prefetch(job.indices + query * job.k)
+        prefetch(job.distances + (query + 1) * job.k - 1)
+        prefetch(job.indices + (query + 1) * job.k - 1)

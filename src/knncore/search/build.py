@@ -1,0 +1,34 @@
+"""From the user's training data to owned rows, a complete metric and an engine."""
+
+from typing import Any
+
+from scipy.sparse import issparse
+
+from knncore.search.copies import distinct_rows
+from knncore.search.dense import dense_searcher
+from knncore.search.given import given_searcher
+from knncore.search.metrics import Metric
+from knncore.search.rows import own_rows
+from knncore.search.searcher import Searcher
+from knncore.search.spaces import complete_metric, make_geometry
+from knncore.search.sparse import own_sparse_rows, sparse_searcher
+from knncore.search.training import Training
+
+ALGORITHMS = ("auto", "ball_tree", "brute", "kd_tree")
+
+
+def build(
+    X: Any, metric: Metric, algorithm: str, leaf_size: int, n_jobs: int | None, expected_k: int
+) -> tuple[Any, Metric, Searcher]:
+    """Check and copy X, and index it."""
+    if algorithm not in ALGORITHMS:
+        raise ValueError(f"algorithm must be one of {', '.join(ALGORITHMS)}, not {algorithm!r}.")
+    rows, extent = own_sparse_rows(X, metric) if issparse(X) else own_rows(X, metric, n_jobs)
+    metric = complete_metric(metric, rows)
+    geometry = make_geometry(metric, rows, extent.largest)
+    if metric.name in ("precomputed", "pyfunc"):
+        return rows, metric, given_searcher(rows, metric, geometry)
+    if issparse(rows):
+        return rows, metric, sparse_searcher(rows, metric, geometry)
+    training = Training(rows, extent, geometry, *distinct_rows(rows), leaf_size, expected_k, n_jobs)
+    return rows, metric, dense_searcher(training, metric, algorithm)

@@ -1,0 +1,35 @@
+"""Finding equal rows, so that an engine indexes each distinct row once."""
+
+import math
+
+import numpy as np
+
+from knncore import _core
+from knncore.search.rows import sample_of
+from knncore.search.threads import run_chunks
+
+MIN_ROWS = 2048
+# A sample of 3 sqrt(n) rows repeats this often when the typical row has about three copies, or
+# when one row has 4 sqrt(n). Fewer copies cost less to search than to find.
+MIN_REPEATS = 12
+
+
+def distinct_rows(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
+    """Return the rows to index and, if copies are left out, each row's next copy or -1."""
+    if len(rows) >= MIN_ROWS:
+        _, next_copy = _link(sample_of(rows, 3 * math.isqrt(len(rows))))
+        if np.count_nonzero(next_copy >= 0) >= MIN_REPEATS:
+            firsts, next_copy = _link(rows)
+            return np.sort(firsts[firsts >= 0]), next_copy
+    return np.arange(len(rows), dtype=np.int32), None
+
+
+def _link(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    count = len(rows)
+    table, next_copy = np.full(count + count // 2 + 1, -1, np.int32), np.empty(count, np.int32)
+
+    def link(start: int, stop: int) -> None:
+        _core.kernels.link_copies(rows, table, next_copy, count - stop, count - start)
+
+    run_chunks(link, count, 30e-9 + rows.strides[0] * 0.2e-9, n_jobs=1)
+    return table, next_copy

@@ -1,0 +1,25 @@
+"""An engine as the index sees it."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.sparse import issparse
+
+from knncore.search.rows import as_kernel_rows
+
+
+def dense_queries(queries: Any) -> np.ndarray:
+    """Return a chunk of queries as the dense kernels read it."""
+    return as_kernel_rows(queries.toarray() if issparse(queries) else queries)
+
+
+class Searcher(NamedTuple):
+    """A compiled engine, and what it takes to feed it and to plan its threads."""
+
+    name: str
+    engine: Any
+    seconds: float  # for one query on one thread, roughly, at small k
+    batch: int = 1  # queries that share one pass over the rows
+    prepare: Callable[[Any], Any] = dense_queries  # turns a chunk of queries into its input
+    is_serial: bool = False  # prepare calls the user's code, so it stays on the calling thread

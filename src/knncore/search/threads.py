@@ -1,0 +1,174 @@
+"""The one chunk runner: Python threads over kernels that release the GIL.
+
+Threads are started for each call and joined before it returns, so nothing is left to break a fork.
+"""
+
+import os
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any
+
+from knncore.search.cores import allowed_threads, check_n_jobs
+
+# Starting and joining a thread takes about 70 µs, so it needs a few times as much to do.
+SECONDS_PER_THREAD = 200e-6
+# A chunk's own overhead is about 10 µs. The longest bounds the wait for Ctrl-C and progress.
+SHORTEST_CHUNK = 100e-6
+LONGEST_CHUNK = 0.05
+
+_shows_progress = ContextVar("knncore_progress", default=False)
+_local = threading.local()
+_running: set["_Run"] = set()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_running.clear)
+
+
+@contextmanager
+def progress() -> Iterator[None]:
+    """Show a progress bar for each search in this block that lasts over a second.
+
+    Yields
+    ------
+    None
+
+    Examples
+    --------
+    >>> import knncore
+    >>> with knncore.progress():
+    ...     model = knncore.NearestNeighbors(n_neighbors=1).fit([[0.0], [2.0], [3.0]])
+    ...     model.kneighbors(return_distance=False).ravel()
+    array([1, 2, 1])
+    """
+    token = _shows_progress.set(True)
+    try:
+        yield
+    finally:
+        _shows_progress.reset(token)
+
+
+class _Cancelled(Exception):
+    """Another thread of the run has failed."""
+
+
+def poll() -> None:
+    """Raise if the calling thread's run has failed. Kernels call this every few milliseconds."""
+    run = getattr(_local, "run", None)
+    if run is not None and run.errors:
+        raise _Cancelled
+
+
+def count_threads(seconds: float, n_jobs: int | None) -> int:
+    """Return the threads that a job of this estimated length should get."""
+    check_n_jobs(n_jobs)
+    if seconds < 2 * SECONDS_PER_THREAD:
+        return 1
+    busy = sum(run.n_threads for run in tuple(_running))
+    return int(min(allowed_threads(n_jobs, busy), seconds / SECONDS_PER_THREAD))
+
+
+class _Run:
+    """Hands out chunks that shrink as the work runs out, so that threads finish together."""
+
+    def __init__(self, n_items: int, n_threads: int, smallest: int, largest: int) -> None:
+        self.n_items, self.n_threads = n_items, n_threads
+        self.smallest, self.largest = smallest, largest
+        self.position = 0
+        self.lock = threading.Lock()
+        self.errors: list[BaseException] = []
+        self.bar: Any = None
+
+    def take(self, finished: int) -> tuple[int, int]:
+        with self.lock:
+            if self.bar is not None:
+                self.bar.update(finished)
+            start, left = self.position, self.n_items - self.position
+            share = left if self.n_threads == 1 else left * 2 // (3 * self.n_threads)
+            size = min(max(share // self.smallest, 1) * self.smallest, self.largest, left)
+            self.position += size
+        return start, start + size
+
+    def work(self, task: Callable[[int, int], object]) -> None:
+        outer, _local.run = getattr(_local, "run", None), self
+        try:
+            start, stop = self.take(0)
+            while start < stop and not self.errors:
+                task(start, stop)
+                start, stop = self.take(stop - start)
+        except BaseException as error:
+            self.errors.append(error)
+        finally:
+            _local.run = outer
+
+    def execute(self, task: Callable[[int, int], object]) -> None:
+        helpers = [
+            threading.Thread(target=self.work, args=(task,)) for _ in range(1, self.n_threads)
+        ]
+        try:
+            _running.add(self)
+            for helper in helpers:
+                helper.start()
+            self.work(task)
+            for helper in helpers:
+                helper.join()
+        except BaseException as error:  # Ctrl-C while starting or waiting
+            self.errors.insert(0, error)
+            for helper in helpers:
+                if helper.ident is not None:
+                    helper.join()
+        finally:
+            _running.discard(self)
+        if self.errors:
+            del self.errors[1:]
+            raise self.errors.pop()
+
+
+def run_chunks(
+    task: Callable[[int, int], object],
+    n_items: int,
+    seconds_per_item: float,
+    n_jobs: int | None = None,
+    *,
+    smallest: int = 1,
+    largest: int = sys.maxsize,
+    unit: str | None = None,
+) -> None:
+    """Call ``task(start, stop)`` on ranges that cover ``range(n_items)``.
+
+    Parameters
+    ----------
+    task : callable
+        May be called from several threads at once. Its first error stops the run, and is raised.
+    n_items : int
+    seconds_per_item : float
+        A rough estimate, which sets the number of threads and the size of the chunks.
+    n_jobs : int, optional
+    smallest : int, default=1
+        The fewest items that the task handles efficiently.
+    largest : int, optional
+        The most items that a chunk may hold. Wins over ``smallest``.
+    unit : str, optional
+        What a progress bar calls the items. Without it there is no bar.
+    """
+    seconds = n_items * seconds_per_item
+    n_threads = min(count_threads(seconds, n_jobs), n_items)
+    has_bar = unit is not None and _shows_progress.get()
+    if n_threads == 0:
+        return
+    if n_threads == 1 and n_items <= largest and seconds <= LONGEST_CHUNK and not has_bar:
+        task(0, n_items)
+        return
+    largest = max(1, min(largest, max(int(LONGEST_CHUNK / seconds_per_item), smallest)))
+    smallest = max(smallest, int(SHORTEST_CHUNK / seconds_per_item) // smallest * smallest)
+    run = _Run(n_items, n_threads, min(smallest, -(-n_items // n_threads)), largest)
+    if not has_bar:
+        run.execute(task)
+        return
+
+    from tqdm.auto import tqdm  # slow to import, and rarely needed
+
+    run.largest = min(run.largest, max(run.smallest, n_items // 50))
+    with tqdm(total=n_items, unit=f" {unit}", delay=1) as run.bar:
+        run.execute(task)

@@ -1,0 +1,139 @@
+"""Random searches, compared exactly with the reference.
+
+    python tests/campaign.py FIRST_SEED N_CASES
+
+runs a long campaign over every instruction set. The test suite runs the first few hundred seeds.
+"""
+
+import sys
+from importlib import import_module
+
+import numpy as np
+import reference
+from numpy.testing import assert_array_equal
+from scipy import sparse
+
+from knncore import _core
+from knncore.search import Index, resolve_metric
+
+SPARSE_METRICS = ("euclidean", "sqeuclidean", "manhattan", "cosine")
+COMMON_METRICS = ("euclidean",) * 8 + ("manhattan", "chebyshev", "cosine") * 2
+
+
+def with_outliers(rng, shape):
+    rows = rng.normal(size=shape)
+    rows[rng.random(shape[0]) < 0.01] *= 10.0 ** rng.integers(1, 12)
+    return rows
+
+
+def repeated(rng, shape, jitter=0.0):
+    few = rng.normal(size=(rng.integers(1, shape[0] // 3 + 2), shape[1]))
+    return few[rng.integers(len(few), size=shape[0])] + jitter * rng.normal(size=shape)
+
+
+DISTRIBUTIONS = (
+    lambda rng, shape: rng.normal(size=shape),
+    lambda rng, shape: rng.normal(size=shape).round(1),
+    lambda rng, shape: rng.integers(0, rng.choice([2, 4, 17, 256]), shape),
+    lambda rng, shape: rng.integers(0, 256, shape) / 255,
+    lambda rng, shape: rng.choice([-1.0, 1.0], shape) * 10.0 ** rng.integers(-30, 30),
+    lambda rng, shape: rng.standard_cauchy(shape),
+    lambda rng, shape: rng.normal(size=shape) * 10.0 ** rng.integers(-4, 5, shape[1]),
+    lambda rng, shape: rng.integers(0, 1000, shape) + 1.7e9 * (rng.random(shape[1]) < 0.3),
+    lambda rng, shape: np.sort(rng.lognormal(0, 3, shape), axis=0),
+    lambda rng, shape: rng.poisson(3, shape) * (rng.random(shape) < 0.15),
+    lambda rng, shape: repeated(rng, shape, 10.0 ** rng.integers(-16, -1)),
+    repeated,
+    with_outliers,
+)
+
+
+def log_uniform(rng, high):
+    return int(np.exp(rng.uniform(0, np.log(high + 1))))
+
+
+def draw_params(rng, metric, width):
+    if metric == "minkowski":
+        weights = rng.random(width) * (rng.random(width) < 0.9)
+        weighted = {"p": rng.choice([1, 2, 3]), "w": weights}
+        return weighted if rng.random() < 0.5 else {"p": rng.choice([0.5, 1.5, 2.3, 3, 4])}
+    if metric == "seuclidean":
+        return {"V": 10.0 ** rng.uniform(-6, 6, width)}
+    if metric == "mahalanobis":
+        root = rng.normal(size=(width, width + rng.integers(0, 5))) * 10.0 ** rng.uniform(-3, 3)
+        return {"VI": root @ root.T}
+    return {}
+
+
+def draw_data(rng, metric):
+    is_slow = metric in ("minkowski", "mahalanobis", "haversine")
+    n_rows = log_uniform(rng, 400) if rng.random() < 0.4 else int(rng.integers(200, 5000))
+    n_rows = min(n_rows, 700) if is_slow else n_rows
+    width = log_uniform(rng, 12 if is_slow else min(600, 150_000 // n_rows))
+    n_queries = log_uniform(rng, 20)
+    shape = n_rows + n_queries, 2 if metric == "haversine" else width
+    rows = DISTRIBUTIONS[rng.integers(len(DISTRIBUTIONS))](rng, shape)
+    if rng.random() < 0.15:
+        rows = rows.astype(np.float64)
+        rows[n_rows:] += rng.normal(size=shape[1]) * rows.std() * 10.0 ** rng.integers(-3, 9)
+    if metric == "haversine":
+        rows = np.fmod(rows, [np.pi / 2, 2 * np.pi])
+    if metric == "nan_euclidean":
+        rows = np.where(rng.random(shape) < 0.3, np.nan, rows)
+    X, Q = rows[:n_rows], rows[n_rows:]
+    if rng.random() < 0.2:
+        Q = X[rng.integers(n_rows, size=n_queries)]
+    if rng.random() < 0.4:
+        X = X.astype(np.float32)
+    return X, None if 1 < n_rows < 300 and rng.random() < 0.3 else Q
+
+
+def check_within(index, queries, radii, distances, order):
+    is_found = distances <= radii[:, None]
+    found = index.within(queries, radii, sort=True)
+    assert_array_equal(np.diff(found.offsets), is_found.sum(axis=1))
+    assert_array_equal(found.indices, order[is_found])
+    assert_array_equal(found.distances, distances[is_found])
+    assert_array_equal(index.count_within(queries, radii), is_found.sum(axis=1))
+    by_index = np.concatenate(
+        [np.sort(row[keep]) for row, keep in zip(order, is_found, strict=True)]
+    )
+    assert_array_equal(index.within(queries, radii).indices, by_index)
+
+
+def check_case(seed):
+    rng = np.random.default_rng(seed)
+    metric = str(rng.choice(COMMON_METRICS + reference.METRICS))
+    X, Q = draw_data(rng, metric)
+    params = draw_params(rng, metric, X.shape[1])
+    distances, order = reference.ranking(Q, X, metric, **params)
+    k = log_uniform(rng, order.shape[1] if rng.random() < 0.3 else min(order.shape[1], 20))
+    radii = np.nan_to_num(distances[:, k - 1])
+
+    forms = [(X, algorithm) for algorithm in ("auto", "kd_tree", "brute")]
+    if metric in SPARSE_METRICS:
+        forms.append((sparse.csr_array(X), "auto"))
+    for rows, algorithm in forms:
+        options = {"leaf_size": log_uniform(rng, 200), "expected_k": k}
+        index = Index(rows, resolve_metric(metric, params=params), algorithm, **options)
+        found = index.nearest(Q, k)
+        context = f"seed {seed}: {metric}, {index.engine_name}, {X.shape}, k={k}"
+        assert_array_equal(found[1], order[:, :k], context)
+        assert_array_equal(found[0], distances[:, :k], context)
+        if seed % 3 == 0:
+            check_within(index, Q, radii, distances, order)
+
+
+if __name__ == "__main__":
+    first, count = map(int, sys.argv[1:])
+    builds, failures = _core.runnable_builds(), 0
+    for seed in range(first, first + count):
+        build = builds[seed // 3 % len(builds)]
+        _core.kernels = import_module(f"knncore._core.knncore_{build}")
+        try:
+            check_case(seed)
+        except Exception as error:
+            failures += 1
+            print(f"seed {seed} on {build}: {' '.join(repr(error).split())[:300]}", flush=True)
+    print(f"{count - failures} passed, {failures} failed")
+    sys.exit(failures > 0)
