@@ -1,0 +1,302 @@
+"""The local outlier factor (Breunig, Kriegel, Ng and Sander, 2000)."""
+
+import warnings
+from collections.abc import Callable
+from numbers import Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import OutlierMixin
+from sklearn.utils.metaestimators import available_if
+
+from knncore.estimators.inputs import is_graph
+from knncore.estimators.metrics import MetricLike
+from knncore.estimators.parameters import COUNT, FLAG, RULES, Rule, either, one_of
+from knncore.estimators.queries import KNeighborsBase
+from knncore.estimators.results import as_ragged
+from knncore.search import Index, Ragged, run_chunks
+
+Floats = NDArray[np.float64]
+Indices = NDArray[np.int64]
+
+# Bounds the list entries in one block of temporaries.
+_BLOCK_ENTRIES = 2**17
+
+
+def _needs_novelty(wanted: bool, method: str) -> Callable[[Any], Any]:
+    def check(model: "LocalOutlierFactor") -> bool:
+        if model.novelty != wanted:
+            raise AttributeError(
+                f"{method} is not available when novelty={model.novelty}. Use novelty=True to "
+                "score new rows, and novelty=False with fit_predict to judge the training rows."
+            )
+        return True
+
+    return available_if(check)
+
+
+class LocalOutlierFactor(OutlierMixin, KNeighborsBase):
+    """Find rows that lie in much sparser surroundings than their neighbours do.
+
+    A factor near 1 is ordinary; a larger one is more outlying. It doesn't depend on the unit.
+
+    Parameters
+    ----------
+    n_neighbors : int, default=20
+        The size of a neighbourhood, at most the number of rows less one.
+    algorithm, leaf_size, metric, p, metric_params
+        As in `NearestNeighbors`.
+    contamination : "auto" or float in (0, 0.5], default="auto"
+        The fraction of training rows to call outliers; "auto" means those with a factor above 1.5.
+    novelty : bool, default=False
+        False offers `fit_predict`, for the training rows. True offers `predict`,
+        `decision_function` and `score_samples`, for new rows.
+    n_jobs : int, default=None
+        As in `NearestNeighbors`.
+
+    Attributes
+    ----------
+    negative_outlier_factor_ : ndarray of shape (n_samples,)
+        Minus each training row's factor; float32 if X was.
+    n_neighbors_ : int
+        The size of a neighbourhood in use.
+    offset_ : float
+        The score below which a row is an outlier.
+    effective_metric_, effective_metric_params_, n_samples_fit_, n_features_in_, feature_names_in_
+        As in `NearestNeighbors`.
+
+    Notes
+    -----
+    A row with k or more duplicates has its k-th neighbour at distance 0, which would make it
+    infinitely dense. It takes instead the distance to the k-th nearest row that differs from it;
+    or, if fewer than 2k rows differ, half their median distance.
+
+    Examples
+    --------
+    >>> from knncore import LocalOutlierFactor
+    >>> LocalOutlierFactor(n_neighbors=2).fit_predict([[0], [1], [2], [3], [40]])
+    array([ 1,  1,  1,  1, -1])
+    """
+
+    _rules: ClassVar[dict[str, Rule]] = {
+        **RULES,
+        "n_neighbors": COUNT,
+        "novelty": FLAG,
+        "contamination": either(
+            one_of("auto"),
+            Rule(lambda c: isinstance(c, Real) and 0 < float(c) <= 0.5, "a number in (0, 0.5]"),
+        ),
+    }
+
+    def __init__(
+        self,
+        n_neighbors: int = 20,
+        *,
+        algorithm: str = "auto",
+        leaf_size: int = 30,
+        metric: MetricLike = "minkowski",
+        p: float | None = 2,
+        metric_params: dict[str, Any] | None = None,
+        contamination: float | str = "auto",
+        novelty: bool = False,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.n_neighbors = n_neighbors
+        self.contamination = contamination
+        self.novelty = novelty
+        self._set_search(algorithm, leaf_size, metric, p, metric_params, n_jobs)
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Compute the outlier factor of each training row.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The training rows.
+        y : ignored
+
+        Returns
+        -------
+        self
+        """
+        return self._fit_whole(X)
+
+    def _fit(self, X: Any) -> None:
+        X = self._as_training_rows(X)
+        super()._fit(X)
+        self._dtype = "float32" if getattr(X, "dtype", None) == np.float32 else "float64"
+        if self.n_neighbors > self.n_samples_fit_:
+            warnings.warn(
+                f"n_neighbors={self.n_neighbors} exceeds the {self.n_samples_fit_} training rows, "
+                "so n_neighbors will be set to (n_samples - 1).",
+                stacklevel=4,
+            )
+        self.n_neighbors_ = max(1, min(self._k(), self.n_samples_fit_ - 1))
+        self._score_training_rows()
+        self.offset_ = -1.5
+        if self.contamination != "auto":
+            percent = 100 * float(self.contamination)
+            self.offset_ = float(np.percentile(self.negative_outlier_factor_, percent))
+
+    def _score_training_rows(self) -> None:
+        distances, indices = self._index.nearest(None, self.n_neighbors_, self.n_jobs)
+        _check_defined(distances)
+        self._k_distances = _k_distances(self._index, distances, indices, self.n_jobs)
+        self._reaches = self._in_blocks(self._reach, distances, indices)
+        factors = self._in_blocks(self._factor, distances, indices, self._reaches)
+        self.negative_outlier_factor_ = (-factors).astype(self._dtype)
+
+    def _in_blocks(self, function: Callable[..., Floats], *arrays: NDArray[Any]) -> Floats:
+        result, step = np.empty(len(arrays[0])), max(_BLOCK_ENTRIES // self.n_neighbors_, 1)
+
+        def task(start: int, stop: int) -> None:
+            for first in range(start, stop, step):
+                rows = slice(first, min(first + step, stop))
+                result[rows] = function(*(array[rows] for array in arrays))
+
+        seconds = 5e-9 * self.n_neighbors_  # a gather and two passes per entry
+        run_chunks(task, len(result), seconds_per_item=seconds, n_jobs=self.n_jobs)
+        return result
+
+    def _reach(self, distances: Floats, indices: Indices) -> Floats:
+        """Return each query's mean reachability distance, the inverse of its density."""
+        return self._mean(np.maximum(distances, self._k_distances.take(indices)), distances)
+
+    def _factor(self, distances: Floats, indices: Indices, reaches: Floats) -> Floats:
+        return self._mean(reaches[:, None] / self._reaches.take(indices), distances)
+
+    def _mean(self, values: Floats, distances: Floats) -> Floats:
+        if self._index.metric.allows_nan:
+            return values.mean(axis=1, where=~np.isnan(distances))
+        return values.mean(axis=1)
+
+    @_needs_novelty(False, "fit_predict")
+    def fit_predict(self, X: Any, y: Any = None) -> NDArray[np.int64]:
+        """Fit, and label the training rows. Only with ``novelty=False``.
+
+        Parameters
+        ----------
+        X, y
+            As in `fit`.
+
+        Returns
+        -------
+        labels : ndarray of shape (n_samples,)
+            -1 for an outlier, 1 for the rest.
+        """
+        return np.where(self.fit(X).negative_outlier_factor_ < self.offset_, -1, 1)
+
+    @_needs_novelty(True, "predict")
+    def predict(self, X: Any = None) -> NDArray[np.int64]:
+        """Label new rows. Only with ``novelty=True``.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_queries, n_features), default=None
+            The queries. None means the training rows, each without itself.
+
+        Returns
+        -------
+        labels : ndarray of shape (n_queries,)
+            -1 for an outlier, 1 for the rest.
+        """
+        return np.where(self.decision_function(X) < 0, -1, 1)
+
+    @_needs_novelty(True, "decision_function")
+    def decision_function(self, X: Any) -> NDArray[np.floating[Any]]:
+        """Return ``score_samples(X) - offset_``. Only with ``novelty=True``.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_queries, n_features)
+            The queries.
+
+        Returns
+        -------
+        scores : ndarray of shape (n_queries,)
+            Negative for an outlier.
+        """
+        return self.score_samples(X) - self.offset_
+
+    @_needs_novelty(True, "score_samples")
+    def score_samples(self, X: Any) -> NDArray[np.floating[Any]]:
+        """Return minus the outlier factor of new rows. Only with ``novelty=True``.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_queries, n_features)
+            The queries.
+
+        Returns
+        -------
+        scores : ndarray of shape (n_queries,)
+            About -1 for an ordinary row, and lower for an outlier.
+        """
+        queries = self._queries(X)
+        scores = np.empty(self._count(queries), self._dtype)
+
+        def score(start: int, distances: Floats, indices: Indices) -> None:
+            _check_defined(distances)
+            factors = self._factor(distances, indices, self._reach(distances, indices))
+            scores[start : start + len(factors)] = -factors
+
+        self._index.each_nearest(queries, self.n_neighbors_, score, self.n_jobs)
+        return scores
+
+    def _pack(self, state: dict[str, Any]) -> None:
+        super()._pack(state)
+        del state["negative_outlier_factor_"], state["_k_distances"], state["_reaches"]
+
+    def _unpack(self) -> None:
+        super()._unpack()
+        self._score_training_rows()
+
+
+def _check_defined(distances: Floats) -> None:
+    if np.isnan(distances[:, 0]).any():
+        raise ValueError(
+            "Some sample is at an undefined distance (NaN) from every training row, so it has no "
+            "outlier factor. Drop rows that share no feature with another."
+        )
+
+
+def _k_distances(index: Index, distances: Floats, indices: Indices, n_jobs: int | None) -> Floats:
+    """Return each row's distance to its last neighbour, made positive for piles of equal rows."""
+    k, result = distances.shape[1], distances[:, -1].copy()
+    undefined = np.isnan(result)
+    result[undefined] = np.nanmax(distances[undefined], axis=1)
+    piled = np.flatnonzero(result == 0)
+    if len(piled):
+        # Ties go to the lower index, so all rows of a pile agree on its first row.
+        firsts, pile_of = np.unique(np.minimum(piled, indices[piled, 0]), return_inverse=True)
+        spreads = _pile_spreads(index, firsts, k, n_jobs)
+        ordinary = result[result > 0]
+        spreads[np.isnan(spreads)] = np.median(ordinary) if len(ordinary) else 1
+        result[piled] = spreads[pile_of]
+    return result
+
+
+def _pile_spreads(index: Index, firsts: Indices, k: int, n_jobs: int | None) -> Floats:
+    """Return the stand-in for each pile's k-distance; NaN if no row is known to differ from it."""
+    rows = index.rows[firsts]
+    if is_graph(index):
+        return _spreads(index.within(rows, np.inf, True, n_jobs), k)
+    # Piles of like size share a search, which reaches past the pile to 2k other rows.
+    needed = index.count_within(rows, 0.0, n_jobs) + 2 * k
+    widths = np.minimum(2 ** np.ceil(np.log2(needed)).astype(np.int64), index.n_rows)
+    spreads = np.empty(len(firsts))
+    for width in np.unique(widths).tolist():
+        alike = widths == width
+        spreads[alike] = _spreads(as_ragged(*index.nearest(rows[alike], width, n_jobs)), k)
+    return spreads
+
+
+def _spreads(found: Ragged, k: int) -> Floats:
+    differing = np.flatnonzero(found.distances > 0)
+    offsets = np.searchsorted(differing, found.offsets)
+    counts = np.minimum(np.diff(offsets), 2 * k)
+    some = counts > 0
+    medians = np.full(len(counts), np.nan)
+    medians[some] = found.distances[differing[(offsets[:-1] + (counts - 1) // 2)[some]]]
+    return np.where(counts < 2 * k, medians / 2, medians)
