@@ -23,6 +23,10 @@ def build(
     """Check and copy X, and index it."""
     if algorithm not in ALGORITHMS:
         raise ValueError(f"algorithm must be one of {', '.join(ALGORITHMS)}, not {algorithm!r}.")
+    if metric.name == "haversine" and algorithm == "brute" and not issparse(X) and X.shape[-1] > 2:
+        # As in scikit-learn, this fit passes and every query is refused for its width.
+        rows, _, searcher = build(X, Metric("chebyshev"), algorithm, leaf_size, n_jobs, expected_k)
+        return rows, metric, searcher
     rows, extent = own_sparse_rows(X, metric) if issparse(X) else own_rows(X, metric, n_jobs)
     metric = complete_metric(metric, rows)
     geometry = make_geometry(metric, rows, extent.largest)
