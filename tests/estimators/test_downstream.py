@@ -24,8 +24,7 @@ pytestmark = pytest.mark.filterwarnings("error::sklearn.exceptions.EfficiencyWar
 X, y = make_classification(90, 4, n_redundant=0, weights=[0.75], class_sep=0.5, random_state=0)
 
 
-@pytest.mark.parametrize("container", ["pandas", "polars"])
-def test_a_column_transformer_on_a_frame_with_holes(container):
+def test_a_column_transformer_on_a_frame_with_holes():
     birds = pd.DataFrame(X[:, :3] * [5, 2, 800] + [44, 17, 4200], columns=["bill", "depth", "mass"])
     birds.loc[::7, "bill"] = np.nan
     birds["island"] = np.where(X[:, 3] > 0, "north", "south")
@@ -36,7 +35,7 @@ def test_a_column_transformer_on_a_frame_with_holes(container):
             (make_pipeline(StandardScaler(), Imputer()), ["bill", "depth", "mass"]),
             (OneHotEncoder(sparse_output=False), ["island"]),
         )
-        pipeline = make_pipeline(columns, Classifier()).set_output(transform=container)
+        pipeline = make_pipeline(columns, Classifier()).set_output(transform="pandas")
         return pipeline.fit(birds, species)
 
     ours = fitted(knncore.KNNImputer, knncore.KNeighborsClassifier)

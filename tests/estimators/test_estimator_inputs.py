@@ -106,6 +106,7 @@ def test_bad_labels_are_refused(y, message):
         (np.array([[np.nan, 0]]), "NaN"),
         ([[None, 0]], "NaN"),
         (np.ma.masked_equal([[1, 0]], 1), "NaN"),
+        (np.array([["NaT", "2020"]], "M8[D]"), "NaN"),
         (np.array([[np.inf, 0]]), "infinity"),
         (np.zeros((1, 3)), "X has 3 features"),
         (np.zeros(2), "2D array"),
@@ -151,6 +152,14 @@ def test_a_model_owns_its_data():
     expected = model.predict(Q)
     X[:], y[:], copies[::2] = 0, 0, 9
     assert_array_equal(model.predict(Q), expected)
+
+
+def test_nan_euclidean_takes_its_keywords_only_at_their_defaults():
+    model = NearestNeighbors(metric="nan_euclidean")
+    model.set_params(metric_params={"missing_values": np.nan, "squared": False}).fit(np.eye(2))
+    assert model.effective_metric_params_ == {}
+    with pytest.raises(ValueError, match="missing_values"):
+        model.set_params(metric_params={"missing_values": -1.0}).fit(np.eye(2))
 
 
 def test_metric_params_are_left_untouched():

@@ -49,6 +49,16 @@ def test_each_row_is_its_own_first_neighbour_among_duplicates(k):
         assert_array_equal(graph.data.reshape(60, k), np.c_[np.zeros(60), distances])
 
 
+def test_self_comes_first_in_every_chunk_of_a_large_graph():
+    X = np.random.default_rng(0).integers(0, 150, (60000, 2))
+    others = NearestNeighbors(n_neighbors=3).fit(X).kneighbors(return_distance=False)
+    graph = kneighbors_graph(X, 4, include_self=True, n_jobs=2)
+    assert_array_equal(graph.indices.reshape(-1, 4), np.c_[np.arange(60000), others])
+    graph = radius_neighbors_graph(X, 0, include_self=True, n_jobs=2)
+    assert_array_equal(graph.indices[graph.indptr[:-1]], np.arange(60000))
+    assert graph.nnz == radius_neighbors_graph(X, 0).nnz + 60000
+
+
 def test_each_row_is_first_in_its_own_radius_list():
     distances, indices = nearest(None, DUPLICATES, 59)
     others = [

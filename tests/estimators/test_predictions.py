@@ -127,7 +127,10 @@ def test_the_radius_regressor_gives_nan_for_integer_targets_out_of_reach():
     assert_array_equal(predicted, [np.nan, 3.5])
 
 
-@pytest.mark.parametrize(("y", "label"), [(["a", "b"], "neither"), (np.uint8([0, 1]), -1)])
+@pytest.mark.parametrize(
+    ("y", "label"),
+    [(["a", "b"], "neither"), (np.uint8([0, 1]), -1), (np.array(["a", "b"], object), -1)],
+)
 def test_an_outlier_label_is_never_cut_to_fit_the_classes(y, label):
     model = RadiusNeighborsClassifier(0.5, outlier_label=label).fit([[0], [1]], y)
     with pytest.warns(UserWarning, match="not in training classes"):

@@ -8,9 +8,10 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from knncore.estimators.inputs import as_rows, is_plain
+from knncore.estimators.inputs import as_rows, check_graph_format, is_plain
 from knncore.estimators.metrics import MetricLike, choose_metric
 from knncore.estimators.parameters import RULES, Rule, check_parameters
+from knncore.estimators.results import count_queries
 from knncore.estimators.saving import Saveable, expect_shape
 from knncore.search import Index
 
@@ -97,11 +98,16 @@ class NeighborsBase(Estimator):
         self.n_samples_fit_, self.n_features_in_ = X.shape
 
     def _as_training_rows(self, X: Any) -> Any:
-        if is_plain(X) or isinstance(X, Saveable):
+        if is_plain(X):
             return X
         if isinstance(X, neighbors.KDTree | neighbors.BallTree | neighbors.NearestNeighbors):
             raise TypeError(f"X is scikit-learn's {type(X).__name__}: pass knncore's, or the rows.")
-        return as_rows(X, self, training=True)
+        return self._as_rows(X, training=True)
+
+    def _as_rows(self, X: Any, *, training: bool) -> Any:
+        if self.metric == "precomputed":
+            check_graph_format(X)
+        return as_rows(X, self, training=training)
 
     def _queries(self, X: Any) -> Any:
         """Return X as the index takes it; None stays None."""
@@ -112,10 +118,10 @@ class NeighborsBase(Estimator):
             is_plain(X) and X.shape[1] == self.n_features_in_ and "feature_names_in_" not in fitted
         ):
             return X
-        return as_rows(X, self, training=False)
+        return self._as_rows(X, training=False)
 
     def _count(self, queries: Any) -> int:
-        return self._index.n_rows if queries is None else queries.shape[0]
+        return count_queries(self._index, queries)
 
     def _unpack(self) -> None:
         super()._unpack()

@@ -1,7 +1,7 @@
 """Nearest neighbours where a row's sample weight is its number of copies."""
 
 from collections.abc import Callable
-from math import ceil
+from math import ceil, sqrt
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from knncore.estimators.inputs import is_graph
 from knncore.estimators.results import as_ragged
 from knncore.estimators.voting import Ballots
 from knncore.search import Index, Ragged
+from knncore.search.sparse import checked_csr
 
 Rows = NDArray[np.int64]
 
@@ -28,16 +29,20 @@ class Copies:
     def __init__(self, index: Index, weights: NDArray[np.float64], **index_options: Any) -> None:
         self._index = self._voter_index = index
         self._weights = weights
-        self._total, self._heaviest = float(weights.sum()), float(weights.max())
+        self._total = float(weights.sum())
+        self._total_without_largest = float(np.delete(weights, weights.argmax()).sum())
         self._voters = None
         if not weights.all() and index.metric.name != "precomputed":
             # Otherwise a query deep among weightless rows would have to list them all.
             self._voters = np.flatnonzero(weights)
             self._voter_index = Index(index.rows[self._voters], index.metric, **index_options)
+        # Clipped, since a few heavy rows do nothing for the queries that are far from them.
+        clipped = np.minimum(weights if self._voters is None else weights[self._voters], 1)
+        self._mean, self._variation = float(clipped.mean()), float(clipped.std() / clipped.mean())
 
     def check_enough(self, k: int, leave_one_out: bool = False) -> None:
         """Refuse weights that can't fill a neighbourhood."""
-        total = self._total - self._heaviest * leave_one_out
+        total = self._total_without_largest if leave_one_out else self._total
         if total < k * (1 - _ROUNDING):
             raise ValueError(
                 f"sample_weight sums to {total:g}{' without its largest' * leave_one_out}, which "
@@ -54,7 +59,7 @@ class Copies:
         queries = self._index.rows if leave_one_out else queries
         row_cells = queries.shape[1]
         if sparse.issparse(queries):
-            queries = sparse.csr_array(queries)
+            queries = checked_csr(queries)
             row_cells = queries.nnz // max(queries.shape[0], 1)
 
         def visit(pending: Rows, width: int) -> None:
@@ -77,8 +82,12 @@ class Copies:
                     consume(rows[~short], full._replace(offsets=np.unique(full.offsets)))
                     visit(rows[short], 3 * width)
 
-        typical_weight = min(self._total / index.n_rows, 1)
-        visit(np.arange(queries.shape[0]), ceil(k / typical_weight) + leave_one_out)
+        visit(np.arange(queries.shape[0]), self._likely_width(k) + leave_one_out)
+
+    def _likely_width(self, k: int) -> int:
+        """Return how many rows weigh k for most queries: the mean need, plus a deviation."""
+        rows = min(k / self._mean, self._voter_index.n_rows)
+        return ceil(rows + sqrt(rows) * self._variation)
 
     def _fill(self, found: Ragged, k: int, own: Rows | None) -> tuple[Ballots, NDArray[np.bool_]]:
         """Return the ballots, and for each query whether its list ran out below weight k."""

@@ -6,11 +6,13 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 from sklearn.exceptions import EfficiencyWarning
+from sklearn.utils.validation import check_is_fitted
 
 from knncore.estimators.base import NeighborsBase
+from knncore.estimators.inputs import check_graph_format
 from knncore.estimators.metrics import MetricLike
 from knncore.estimators.parameters import FLAG, RULES, check_parameters, either, one_of
-from knncore.estimators.results import as_graph, as_ragged, with_self_first
+from knncore.estimators.results import nearest_graph, radius_graph
 from knncore.estimators.unsupervised import NearestNeighbors
 from knncore.search import Index
 
@@ -62,10 +64,9 @@ def kneighbors_graph(
     search = NearestNeighbors(
         n_neighbors=n_neighbors, metric=metric, p=p, metric_params=metric_params, n_jobs=n_jobs
     )
-    index, k = _index_of(X, search), search._k()
-    if with_self:
-        return nearest_graph_with_self(index, k, mode, n_jobs)
-    return as_graph(as_ragged(*index.nearest(None, k, n_jobs)), index, mode)
+    index = _index_of(X, search)
+    queries = index.rows if with_self else None
+    return nearest_graph(index, queries, search._k(), mode, n_jobs, with_self)
 
 
 def radius_neighbors_graph(
@@ -107,24 +108,9 @@ def radius_neighbors_graph(
     search = NearestNeighbors(
         radius=radius, metric=metric, p=p, metric_params=metric_params, n_jobs=n_jobs
     )
-    index, radius = _index_of(X, search), search._radius()
-    if with_self:
-        return radius_graph_with_self(index, radius, mode, False, n_jobs)
-    return as_graph(index.within(None, radius, False, n_jobs), index, mode)
-
-
-def nearest_graph_with_self(index: Index, k: int, mode: str, n_jobs: int | None) -> Any:
-    """Return the graph of k edges per training row, the first to itself."""
-    found = as_ragged(*index.nearest(index.rows, k, n_jobs))
-    return as_graph(with_self_first(found, index, keep_lengths=True), index, mode)
-
-
-def radius_graph_with_self(
-    index: Index, radius: float, mode: str, sort: bool, n_jobs: int | None
-) -> Any:
-    """Return the radius graph of the training rows, each with a first edge to itself."""
-    found = index.within(index.rows, radius, sort, n_jobs)
-    return as_graph(with_self_first(found, index, keep_lengths=False), index, mode)
+    index = _index_of(X, search)
+    queries = index.rows if with_self else None
+    return radius_graph(index, queries, search._radius(), mode, False, n_jobs, with_self)
 
 
 def _includes_self(caller: str, mode: str, include_self: bool | str) -> bool:
@@ -135,7 +121,7 @@ def _includes_self(caller: str, mode: str, include_self: bool | str) -> bool:
 def _index_of(X: Any, search: NearestNeighbors) -> Index:
     if not isinstance(X, NeighborsBase):
         return search.fit(X)._index
-    X._queries(None)
+    check_is_fitted(X)
     for name in ("metric", "p", "metric_params"):
         asked, fitted = getattr(search, name), getattr(X, name)
         if asked is not fitted and not _equal(asked, fitted):
@@ -179,11 +165,7 @@ def sort_graph_by_row_values(
     """
     if not sparse.issparse(graph):
         raise TypeError(f"graph must be a sparse matrix, not {type(graph).__name__}.")
-    if graph.format not in ("csr", "csc", "coo", "lil"):
-        raise TypeError(
-            f"Sparse matrix in {graph.format!r} format is not supported due to its handling of "
-            "explicit zeros. Use CSR."
-        )
+    check_graph_format(graph)
     if graph.format != "csr" and not copy:
         raise ValueError(
             "Only a CSR graph can be sorted in place. Use copy=True to allow the conversion."

@@ -189,26 +189,25 @@ class KNNImputer(TransformerMixin, Estimator):
         width = self._generous_width(wanted.sum(axis=0))
         for block, distances, indices in _searches(index, queries, wanted.any(axis=1), width):
             for column in np.flatnonzero(wanted[block].any(axis=0)).tolist():
+                values, enough = index.rows[:, column], min(k, self._n_donors[column])
                 lists = np.flatnonzero(wanted[block, column])
-                gives = ~np.isnan(index.rows[indices[lists], column])
+                gives = ~np.isnan(values[indices[lists]])
                 gives &= np.cumsum(gives, axis=1) <= k
-                enough = min(k, self._n_donors[column])
                 settled = gives.sum(axis=1) == enough
                 lists, gives = lists[settled], gives[settled]
-                found = (array[lists][gives].reshape(-1, enough) for array in (distances, indices))
+                near, donors = (a[lists][gives].reshape(-1, enough) for a in (distances, indices))
                 wanted[block[lists], column] = False
-                yield block[lists], column, self._means(*found, values=index.rows[:, column])
+                yield block[lists], column, self._means(near, donors, values)
         for column in np.flatnonzero(wanted.any(axis=0)).tolist():
-            donors = Index(index.rows[~np.isnan(index.rows[:, column])], index.metric)
-            width = min(k, donors.n_rows)
-            for block, *lists in _searches(donors, queries, wanted[:, column], width):
-                yield block, column, self._means(*lists, values=donors.rows[:, column])
+            own = Index(index.rows[~np.isnan(index.rows[:, column])], index.metric)
+            for block, near, donors in _searches(own, queries, wanted[:, column], k):
+                yield block, column, self._means(near, donors, own.rows[:, column])
 
     def _generous_width(self, n_wanted: NDArray[np.int64]) -> int:
         """Return how many rows nearly always hold k donors, in all but very sparse columns."""
         k, n_rows = int(self.n_neighbors), self._index.n_rows
         density = max(self._n_donors[n_wanted > 0].min() / n_rows, 0.1)
-        return min(ceil((k + 4 * sqrt(k) + 4) / density), n_rows)
+        return ceil((k + 4 * sqrt(k) + 4) / density)
 
     def _means(
         self, distances: NDArray[np.float64], indices: NDArray[np.int64], values: NDArray[Any]
@@ -254,9 +253,10 @@ class KNNImputer(TransformerMixin, Estimator):
 
 
 def _searches(
-    index: Index, queries: NDArray[Any], chosen: NDArray[np.bool_], k: int
+    index: Index, queries: NDArray[Any], chosen: ArrayLike, k: int
 ) -> Iterator[tuple[Rows, NDArray[np.float64], NDArray[np.int64]]]:
     """Yield the chosen queries' positions, distances and indices, a bounded block at a time."""
+    k = min(k, index.n_rows)
     rows, step = np.flatnonzero(chosen), max(_BLOCK_CELLS // max(k, queries.shape[1]), 1)
     for start in range(0, len(rows), step):
         block = rows[start : start + step]

@@ -25,12 +25,23 @@ def as_rows(X: Any, estimator: Any = None, *, training: bool) -> Any:
         X = check_array(X, input_name="X", **options)
     else:
         X = validate_data(estimator, X, reset=training, **options)
+    if X.dtype.kind in "mM":
+        return np.where(np.isnat(X), np.nan, X.astype(np.float64))
     return X if X.dtype.kind in "fiub" else X.astype(np.float64)
 
 
 def unmasked(X: Any) -> Any:
     """Turn a masked array's hidden cells into NaN, so that they aren't taken for data."""
     return X.astype(np.float64).filled(np.nan) if np.ma.is_masked(X) else X
+
+
+def check_graph_format(graph: Any) -> None:
+    """Refuse a sparse format that can't tell a stored zero, a neighbour, from an absent entry."""
+    if sparse.issparse(graph) and graph.format not in ("csr", "csc", "coo", "lil"):
+        raise TypeError(
+            f"Sparse matrix in {graph.format!r} format is not supported due to its handling of "
+            "explicit zeros. Build the graph as CSR."
+        )
 
 
 def is_graph(index: Index) -> bool:

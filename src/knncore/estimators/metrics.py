@@ -2,14 +2,15 @@
 
 import warnings
 from collections.abc import Callable, Mapping
-from typing import Any
+from math import isnan
+from typing import Any, TypeAlias
 
 from numpy.typing import NDArray
 from sklearn.metrics import DistanceMetric
 
 from knncore.search import METRIC_NAMES, SPARSE_METRIC_NAMES, Metric, resolve_metric
 
-MetricLike = str | Callable[..., float] | DistanceMetric
+MetricLike: TypeAlias = str | Callable[..., float] | DistanceMetric
 
 
 def _by_algorithm(names: Any) -> dict[str, list[str]]:
@@ -33,6 +34,11 @@ def choose_metric(
     elif "p" in params and p is not None and not callable(metric):
         message = "Parameter p is found in metric_params, so the parameter p is ignored."
         warnings.warn(message, SyntaxWarning, stacklevel=2)
+    if metric == "nan_euclidean":  # scikit-learn's two keywords are fine at their defaults
+        if not params.get("squared"):
+            params.pop("squared", None)
+        if isinstance(params.get("missing_values"), float) and isnan(params["missing_values"]):
+            del params["missing_values"]
     resolved = resolve_metric(metric, 2 if p is None else p, params)
     if algorithm in ("kd_tree", "ball_tree"):
         _check_suits_tree(resolved, algorithm)

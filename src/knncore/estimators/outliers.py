@@ -10,15 +10,11 @@ from numpy.typing import NDArray
 from sklearn.base import OutlierMixin
 from sklearn.utils.metaestimators import available_if
 
-from knncore.estimators.inputs import is_graph
+from knncore.estimators.k_distances import Floats, Indices, k_distances
 from knncore.estimators.metrics import MetricLike
 from knncore.estimators.parameters import COUNT, FLAG, RULES, Rule, either, one_of
 from knncore.estimators.queries import KNeighborsBase
-from knncore.estimators.results import as_ragged
-from knncore.search import Index, Ragged, run_chunks
-
-Floats = NDArray[np.float64]
-Indices = NDArray[np.int64]
+from knncore.search import run_chunks
 
 # Bounds the list entries in one block of temporaries.
 _BLOCK_ENTRIES = 2**17
@@ -122,10 +118,13 @@ class LocalOutlierFactor(OutlierMixin, KNeighborsBase):
         """
         return self._fit_whole(X)
 
+    def _as_training_rows(self, X: Any) -> Any:
+        rows = super()._as_training_rows(X)
+        self._dtype = "float32" if rows.dtype == np.float32 else "float64"
+        return rows
+
     def _fit(self, X: Any) -> None:
-        X = self._as_training_rows(X)
         super()._fit(X)
-        self._dtype = "float32" if getattr(X, "dtype", None) == np.float32 else "float64"
         if self.n_neighbors > self.n_samples_fit_:
             warnings.warn(
                 f"n_neighbors={self.n_neighbors} exceeds the {self.n_samples_fit_} training rows, "
@@ -142,7 +141,7 @@ class LocalOutlierFactor(OutlierMixin, KNeighborsBase):
     def _score_training_rows(self) -> None:
         distances, indices = self._index.nearest(None, self.n_neighbors_, self.n_jobs)
         _check_defined(distances)
-        self._k_distances = _k_distances(self._index, distances, indices, self.n_jobs)
+        self._k_distances = k_distances(self._index, distances, indices, self.n_jobs)
         self._reaches = self._in_blocks(self._reach, distances, indices)
         factors = self._in_blocks(self._factor, distances, indices, self._reaches)
         self.negative_outlier_factor_ = (-factors).astype(self._dtype)
@@ -259,44 +258,3 @@ def _check_defined(distances: Floats) -> None:
             "Some sample is at an undefined distance (NaN) from every training row, so it has no "
             "outlier factor. Drop rows that share no feature with another."
         )
-
-
-def _k_distances(index: Index, distances: Floats, indices: Indices, n_jobs: int | None) -> Floats:
-    """Return each row's distance to its last neighbour, made positive for piles of equal rows."""
-    k, result = distances.shape[1], distances[:, -1].copy()
-    undefined = np.isnan(result)
-    result[undefined] = np.nanmax(distances[undefined], axis=1)
-    piled = np.flatnonzero(result == 0)
-    if len(piled):
-        # Ties go to the lower index, so all rows of a pile agree on its first row.
-        firsts, pile_of = np.unique(np.minimum(piled, indices[piled, 0]), return_inverse=True)
-        spreads = _pile_spreads(index, firsts, k, n_jobs)
-        ordinary = result[result > 0]
-        spreads[np.isnan(spreads)] = np.median(ordinary) if len(ordinary) else 1
-        result[piled] = spreads[pile_of]
-    return result
-
-
-def _pile_spreads(index: Index, firsts: Indices, k: int, n_jobs: int | None) -> Floats:
-    """Return the stand-in for each pile's k-distance; NaN if no row is known to differ from it."""
-    rows = index.rows[firsts]
-    if is_graph(index):
-        return _spreads(index.within(rows, np.inf, True, n_jobs), k)
-    # Piles of like size share a search, which reaches past the pile to 2k other rows.
-    needed = index.count_within(rows, 0.0, n_jobs) + 2 * k
-    widths = np.minimum(2 ** np.ceil(np.log2(needed)).astype(np.int64), index.n_rows)
-    spreads = np.empty(len(firsts))
-    for width in np.unique(widths).tolist():
-        alike = widths == width
-        spreads[alike] = _spreads(as_ragged(*index.nearest(rows[alike], width, n_jobs)), k)
-    return spreads
-
-
-def _spreads(found: Ragged, k: int) -> Floats:
-    differing = np.flatnonzero(found.distances > 0)
-    offsets = np.searchsorted(differing, found.offsets)
-    counts = np.minimum(np.diff(offsets), 2 * k)
-    some = counts > 0
-    medians = np.full(len(counts), np.nan)
-    medians[some] = found.distances[differing[(offsets[:-1] + (counts - 1) // 2)[some]]]
-    return np.where(counts < 2 * k, medians / 2, medians)

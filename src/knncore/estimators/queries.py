@@ -2,12 +2,11 @@
 
 from typing import Any
 
-import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from knncore.estimators.base import NeighborsBase
 from knncore.estimators.parameters import COUNT, ParameterError
-from knncore.estimators.results import as_graph, as_object_array, as_ragged, check_mode
+from knncore.estimators.results import nearest_graph, nearest_indices, radius_graph, radius_lists
 
 
 class KNeighborsBase(NeighborsBase):
@@ -54,13 +53,7 @@ class KNeighborsBase(NeighborsBase):
         queries, k = self._queries(X), self._k(n_neighbors)
         if return_distance:
             return self._index.nearest(queries, k, self.n_jobs)
-        result = np.empty((self._count(queries), min(k, self._index.n_rows)), np.int64)
-
-        def keep(start: int, _: NDArray[np.float64], indices: NDArray[np.int64]) -> None:
-            result[start : start + len(indices)] = indices
-
-        self._index.each_nearest(queries, k, keep, self.n_jobs)
-        return result
+        return nearest_indices(self._index, queries, k, self.n_jobs)
 
     def kneighbors_graph(
         self, X: Any = None, n_neighbors: int | None = None, mode: str = "connectivity"
@@ -79,8 +72,8 @@ class KNeighborsBase(NeighborsBase):
         graph : CSR matrix of shape (n_queries, n_samples_fit)
             Each row is stored nearest first.
         """
-        check_mode(mode)
-        return as_graph(as_ragged(*self.kneighbors(X, n_neighbors)), self._index, mode)
+        queries = self._queries(X)
+        return nearest_graph(self._index, queries, self._k(n_neighbors), mode, self.n_jobs)
 
 
 class RadiusNeighborsBase(NeighborsBase):
@@ -124,11 +117,9 @@ class RadiusNeighborsBase(NeighborsBase):
         queries = self._queries(X)
         if sort_results and not return_distance and self.metric != "precomputed":
             raise ValueError("return_distance must be True if sort_results is True.")
-        found = self._index.within(queries, self._radius(radius), sort_results, self.n_jobs)
-        indices = as_object_array(found.indices, found.offsets)
-        if return_distance:
-            return as_object_array(found.distances, found.offsets), indices
-        return indices
+        fields = ["distances", "indices"] if return_distance else ["indices"]
+        radius = self._radius(radius)
+        return radius_lists(self._index, queries, radius, fields, sort_results, self.n_jobs)
 
     def radius_neighbors_graph(
         self,
@@ -152,7 +143,5 @@ class RadiusNeighborsBase(NeighborsBase):
         -------
         graph : CSR matrix of shape (n_queries, n_samples_fit)
         """
-        queries = self._queries(X)
-        check_mode(mode)
-        found = self._index.within(queries, self._radius(radius), sort_results, self.n_jobs)
-        return as_graph(found, self._index, mode)
+        queries, radius = self._queries(X), self._radius(radius)
+        return radius_graph(self._index, queries, radius, mode, sort_results, self.n_jobs)

@@ -89,14 +89,14 @@ class RadiusNeighborsClassifier(Classifier, RadiusVoters):
         for label, classes in zip(labels, self._classes, strict=True):
             if np.ndim(label):
                 raise TypeError(f"outlier_label must be a scalar for each output, not {label}.")
-            if isinstance(label, str) != isinstance(classes[0], str):
+            if classes.dtype != object and isinstance(label, str) != isinstance(classes[0], str):
                 raise TypeError(
                     f"The dtype of outlier_label {label!r} is inconsistent with classes {classes}."
                 )
         return labels
 
     def _most_frequent(self, output: int) -> Any:
-        totals = np.bincount(self._codes[output], self._sample_weights)
+        totals: NDArray[Any] = np.bincount(self._codes[output], self._sample_weights)
         factors = self._class_weights[output]
         if factors is not None and self.class_weight != "balanced":  # which would tie all classes
             totals = totals * factors

@@ -13,16 +13,9 @@ from knncore.search import Index, resolve_metric
 
 FORMAT = 1
 
-_NARROW_TYPES = (
-    np.uint8,
-    np.int8,
-    np.uint16,
-    np.int16,
-    np.float16,
-    np.float32,
-    np.int32,
-    np.uint32,
-)
+_NARROW_TYPES = [np.dtype(name) for name in ("u1", "i1", "u2", "i2", "f2", "f4", "i4", "u4")]
+# Blocks of this many cells keep the temporaries small, and let most dtypes fail at once.
+_BLOCK_CELLS = 2**16
 
 
 class Saveable:
@@ -76,36 +69,55 @@ def expect_shape(what: str, actual: tuple[int, ...], expected: tuple[int, ...]) 
 
 def narrowest(array: NDArray[Any]) -> NDArray[Any]:
     """Return `array` in the smallest dtype that holds every value exactly."""
-    values = array.reshape(-1)
-    for dtype in _NARROW_TYPES:
-        if np.dtype(dtype).itemsize < array.itemsize:
-            # Blocks keep the temporaries small, and let most dtypes fail at once.
-            blocks = (values[start : start + 2**15] for start in range(0, len(values), 2**15))
+    (choice,) = _choose_types(array.reshape(-1, 1))
+    return array.astype([*_NARROW_TYPES, array.dtype][choice], copy=False)
+
+
+def _choose_types(table: NDArray[Any]) -> NDArray[np.int8]:
+    """Return for each column the first of `_NARROW_TYPES` that holds it, or -1 for its own."""
+    choices, step = np.full(table.shape[1], -1, np.int8), max(_BLOCK_CELLS // table.shape[1], 1)
+    for choice, dtype in enumerate(_NARROW_TYPES):
+        fitting = np.flatnonzero((choices < 0) & (dtype.itemsize < table.itemsize))
+        for start in range(0, len(table), step):
+            if not len(fitting):
+                break
+            block = table[start : start + step].take(fitting, axis=1)
             with np.errstate(all="ignore"):
-                if all(np.array_equal(b.astype(dtype), b, equal_nan=True) for b in blocks):
-                    return array.astype(dtype)
-    return array
+                cast = block.astype(dtype)
+            fitting = fitting[((cast == block) | np.isnan(cast)).all(axis=0)]
+        choices[fitting] = choice
+    return choices
 
 
 def _pack_index(index: Index) -> dict[str, Any]:
     rows = index.rows
-    if sparse.issparse(rows):
-        arrays = {name: getattr(rows, name) for name in ("data", "indices", "indptr")}
-    else:
-        arrays = {"rows": rows}
-    return {
-        **{name: narrowest(array) for name, array in arrays.items()},
+    saved = {
         "shape": tuple(map(int, rows.shape)),
         "metric": index.metric.name,
         "metric_params": dict(index.metric.params),
     }
+    if sparse.issparse(rows):
+        return saved | {key: narrowest(getattr(rows, key)) for key in ("data", "indices", "indptr")}
+    # Columns are grouped by dtype, so that a frame's flags and counts don't grow into floats.
+    choices, group_of = np.unique(_choose_types(rows), return_inverse=True)
+    groups = []
+    for group, choice in enumerate(choices):
+        columns = rows if len(choices) == 1 else rows.compress(group_of == group, axis=1)
+        groups.append(columns.astype([*_NARROW_TYPES, rows.dtype][choice], copy=False))
+    return saved | {"column_groups": groups, "group_of_column": group_of.astype(np.uint8)}
 
 
 def _unpack_rows(saved: dict[str, Any]) -> Any:
     shape = tuple(saved["shape"])
-    if "rows" in saved:
-        expect_shape("the training rows", np.shape(saved["rows"]), shape)
-        return np.asarray(saved["rows"])
-    data = np.asarray(saved["data"], np.result_type(saved["data"], np.float32))
-    indices, offsets = (np.asarray(saved[name], np.int64) for name in ("indices", "indptr"))
-    return sparse.csr_array((data, indices, offsets), shape=shape)
+    if "indptr" in saved:
+        data = np.asarray(saved["data"], np.result_type(saved["data"], np.float32))
+        indices, offsets = (np.asarray(saved[key], np.int64) for key in ("indices", "indptr"))
+        return sparse.csr_array((data, indices, offsets), shape=shape)
+    groups, group_of = list(map(np.asarray, saved["column_groups"])), saved["group_of_column"]
+    expect_shape("the column groups", np.shape(group_of), shape[1:])
+    for columns, width in zip(groups, np.bincount(group_of).tolist(), strict=True):
+        expect_shape("some training columns", columns.shape, (shape[0], width))
+    if len(groups) == 1:
+        return groups[0]
+    positions = np.argsort(np.argsort(group_of, kind="stable"))
+    return np.hstack(groups).take(positions, axis=1)

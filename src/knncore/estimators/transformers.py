@@ -7,9 +7,9 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 
 from knncore.estimators.base import NeighborsBase
-from knncore.estimators.graphs import nearest_graph_with_self, radius_graph_with_self
 from knncore.estimators.metrics import MetricLike
 from knncore.estimators.queries import KNeighborsBase, RadiusNeighborsBase
+from knncore.estimators.results import nearest_graph, radius_graph
 
 
 class GraphTransformer(TransformerMixin, NeighborsBase):
@@ -17,10 +17,7 @@ class GraphTransformer(TransformerMixin, NeighborsBase):
 
     mode: str
 
-    def _graph(self, X: Any) -> Any:
-        raise NotImplementedError
-
-    def _training_graph(self) -> Any:
+    def _graph(self, queries: Any, self_first: bool) -> Any:
         raise NotImplementedError
 
     def fit(self, X: Any, y: Any = None) -> Self:
@@ -51,7 +48,7 @@ class GraphTransformer(TransformerMixin, NeighborsBase):
         graph : CSR matrix of shape (n_queries, n_samples_fit)
             Each row is stored nearest first.
         """
-        return self._graph(X)
+        return self._graph(self._queries(X), self_first=False)
 
     def fit_transform(self, X: Any, y: Any = None) -> Any:
         """Fit, and return the graph of the training rows.
@@ -66,7 +63,8 @@ class GraphTransformer(TransformerMixin, NeighborsBase):
         graph : CSR matrix of shape (n_samples, n_samples)
             Each row holds itself first, ahead of its duplicates, then the others nearest first.
         """
-        return self.fit(X)._training_graph()
+        self.fit(X)
+        return self._graph(self._index.rows, self_first=True)
 
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> NDArray[np.object_]:
         """Return the names of the output columns: the class's name and a training row's index.
@@ -128,14 +126,9 @@ class KNeighborsTransformer(GraphTransformer, KNeighborsBase):
         self.n_neighbors = n_neighbors
         self._set_search(algorithm, leaf_size, metric, p, metric_params, n_jobs)
 
-    def _row_length(self) -> int:
-        return self._k() + (self.mode == "distance")
-
-    def _graph(self, X: Any) -> Any:
-        return self.kneighbors_graph(X, self._row_length(), self.mode)
-
-    def _training_graph(self) -> Any:
-        return nearest_graph_with_self(self._index, self._row_length(), self.mode, self.n_jobs)
+    def _graph(self, queries: Any, self_first: bool) -> Any:
+        k = self._k() + (self.mode == "distance")
+        return nearest_graph(self._index, queries, k, self.mode, self.n_jobs, self_first)
 
 
 class RadiusNeighborsTransformer(GraphTransformer, RadiusNeighborsBase):
@@ -180,8 +173,6 @@ class RadiusNeighborsTransformer(GraphTransformer, RadiusNeighborsBase):
         self.radius = radius
         self._set_search(algorithm, leaf_size, metric, p, metric_params, n_jobs)
 
-    def _graph(self, X: Any) -> Any:
-        return self.radius_neighbors_graph(X, mode=self.mode, sort_results=True)
-
-    def _training_graph(self) -> Any:
-        return radius_graph_with_self(self._index, self._radius(), self.mode, True, self.n_jobs)
+    def _graph(self, queries: Any, self_first: bool) -> Any:
+        radius = self._radius()
+        return radius_graph(self._index, queries, radius, self.mode, True, self.n_jobs, self_first)

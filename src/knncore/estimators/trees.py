@@ -4,12 +4,11 @@ from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy import sparse
 
 from knncore.estimators.inputs import as_rows, is_plain
 from knncore.estimators.metrics import VALID_METRICS, MetricLike, choose_metric
 from knncore.estimators.parameters import RULES, check_parameters
-from knncore.estimators.results import as_object_array
+from knncore.estimators.results import nearest_indices, radius_lists
 from knncore.estimators.saving import Saveable
 from knncore.search import Index
 
@@ -44,8 +43,7 @@ class Tree(Saveable):
     @property
     def data(self) -> Any:
         """The indexed rows, as float64."""
-        rows = self._index.rows
-        return rows.astype(np.float64, copy=sparse.issparse(rows))
+        return self._index.rows.astype(np.float64, copy=False)
 
     def query(
         self,
@@ -75,8 +73,9 @@ class Tree(Saveable):
             Only with `return_distance`.
         indices : ndarray of shape (n_queries, k), int64
         """
-        found = self._index.nearest(_queries(X), k)
-        return found if return_distance else found[1]
+        if return_distance:
+            return self._index.nearest(_queries(X), k)
+        return nearest_indices(self._index, _queries(X), k, None)
 
     def query_radius(
         self,
@@ -112,14 +111,10 @@ class Tree(Saveable):
             raise ValueError("count_only and return_distance cannot both be true.")
         if sort_results and not return_distance:
             raise ValueError("return_distance must be True if sort_results is True.")
-        radius: Any = np.squeeze(r)[()]
         if count_only:
-            return self._index.count_within(_queries(X), radius)
-        found = self._index.within(_queries(X), radius, sort_results)
-        indices = as_object_array(found.indices, found.offsets)
-        if return_distance:
-            return indices, as_object_array(found.distances, found.offsets)
-        return indices
+            return self._index.count_within(_queries(X), r)
+        fields = ["indices", "distances"] if return_distance else ["indices"]
+        return radius_lists(self._index, _queries(X), r, fields, sort_results, None)
 
     def two_point_correlation(
         self, X: Any, r: ArrayLike, dualtree: bool = False

@@ -21,6 +21,7 @@ Weights = str | Callable[[Any], Any] | None
 
 _TIE_RULES = {"first_class": 0, "nearest": 1}
 _LAST_CLASS = 2
+_WRONG_SHAPE = "The weights function must return one number per distance."
 _NO_VOTES = (
     "All neighbors of some sample is getting zero weights. Please modify 'weights' to avoid this "
     "case if you are using a user-defined function. A neighbour also has no vote if its class has "
@@ -81,35 +82,49 @@ def weigh(ballots: Ballots, weights: Weights, ragged: bool = False) -> Ballots:
     return Ballots(offsets, indices, distances, votes)
 
 
+def _call_on_lists(
+    function: Callable[[Any], Any], distances: NDArray[np.float64], offsets: NDArray[np.int64]
+) -> NDArray[Any]:
+    given, lengths = function(as_object_array(distances.copy(), offsets)), np.diff(offsets)
+    if given is None:
+        return np.ones(len(distances))
+    if len(given) != len(lengths):
+        raise ValueError(_WRONG_SHAPE)
+    return np.concatenate(list(map(_with_shape, given, lengths.tolist())))
+
+
+def _call_on_table(
+    function: Callable[[Any], Any], distances: NDArray[np.float64], offsets: NDArray[np.int64]
+) -> NDArray[Any]:
+    lengths = np.diff(offsets)
+    shape = len(lengths), int(lengths.max())
+    if lengths.min() == shape[1]:
+        return _with_shape(function(distances.reshape(shape).copy()), shape).ravel()
+    # Short lists are padded with their last distance, which kernels often use as a bandwidth.
+    places = np.arange(shape[1])
+    padded = distances[offsets[:-1, None] + np.minimum(places, lengths[:, None] - 1)]
+    return _with_shape(function(padded), shape)[places < lengths[:, None]]
+
+
+def _with_shape(votes: Any, shape: int | tuple[int, int]) -> NDArray[np.float64]:
+    try:
+        return np.full(shape, 1 if votes is None else votes, dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise ValueError(_WRONG_SHAPE) from error
+
+
 def _call_weights(
     function: Callable[[Any], Any], ballots: Ballots, ragged: bool
 ) -> NDArray[np.float64]:
-    offsets, distances = np.unique(ballots.offsets), ballots.distances
-    lengths = np.diff(offsets)
-    if ragged:
-        given = function(as_object_array(distances.copy(), offsets))
-    else:
-        # Short lists are padded with their last distance, which kernels often use as a bandwidth.
-        places = np.arange(lengths.max())
-        given = function(distances[offsets[:-1, None] + np.minimum(places, lengths[:, None] - 1)])
-    if given is None:
-        return np.ones(len(distances))
-    try:
-        if ragged:
-            pairs = zip(given, lengths, strict=True)
-            votes = np.concatenate([np.broadcast_to(row, length) for row, length in pairs])
-        else:
-            is_entry = places < lengths[:, None]
-            votes = np.broadcast_to(given, is_entry.shape)[is_entry]
-        votes = votes.astype(np.float64)
-    except (TypeError, ValueError) as error:
-        raise ValueError("The weights function must return one number per distance.") from error
+    offsets, distances = ballots.offsets, ballots.distances
+    offsets = offsets[np.diff(offsets, prepend=-1) > 0]  # without the empty lists
+    votes = (_call_on_lists if ragged else _call_on_table)(function, distances, offsets)
     votes[np.isnan(distances)] = 0
     if np.isnan(votes).any():
         raise ValueError("The weights function returned NaN.")
     infinite = np.isinf(votes)
     if infinite.any():  # as at distance 0, these share the whole weight
-        outvoted = np.repeat(np.logical_or.reduceat(infinite, offsets[:-1]), lengths)
+        outvoted = np.repeat(np.logical_or.reduceat(infinite, offsets[:-1]), np.diff(offsets))
         votes[outvoted] = infinite[outvoted]
     return votes
 
