@@ -1,3 +1,4 @@
+# cython: autotestdict=False
 """Kernels that turn neighbour lists into votes and means.
 
 Lists come in CSR form: query q owns the entries offsets[q] to offsets[q + 1]. Every sum runs left
