@@ -1,5 +1,6 @@
 """Timing of one contender. This runs in the library's own process."""
 
+from dataclasses import replace
 from functools import lru_cache
 from math import inf
 from pathlib import Path
@@ -29,6 +30,8 @@ def load(path: Path, contender: Contender) -> Data:
 
 def warm_up(contender: Contender, job: Job, data: Data) -> None:
     """Pay for imports and thread pools on a small job."""
+    if job.task == "choose_k":
+        job = replace(job, k=2)
     head = slice(max(256, 4 * job.k))
     y = None if data.y is None else data.y[head]
     libraries.fit(contender, job, data.X[head], y)(data.queries[:FIRST_PROBE])
@@ -39,8 +42,7 @@ def take_turn(
 ) -> Timing | None:
     """The best of one or more runs, or None if a probe shows that a run would pass `limit`."""
     data, job = load(path, contender), contender.job or job
-    if job.task != "choose_k":
-        warm_up(contender, job, data)
+    warm_up(contender, job, data)
     timings = []
     deadline = perf_counter() + SHORTEST_TURN
     while not timings or perf_counter() < deadline:

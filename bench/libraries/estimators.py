@@ -6,6 +6,7 @@ from types import ModuleType
 from typing import Any
 
 import numpy as np
+from joblib import parallel_config
 
 from bench.case import Job
 
@@ -86,7 +87,9 @@ def choose_k(lib: ModuleType, job: Job, X: Any, y: Any, options: dict) -> Query:
     else:
         grid_search = import_module("sklearn.model_selection").GridSearchCV
         search = grid_search(getattr(lib, name)(), grid, cv=5, **options)
-    scores = search.fit(X, y).cv_results_["mean_test_score"]
+    # GridSearchCV's processes would otherwise each inherit the whole run's thread count.
+    with parallel_config("loky", inner_max_num_threads=1):
+        scores = search.fit(X, y).cv_results_["mean_test_score"]
     return lambda _: scores
 
 
