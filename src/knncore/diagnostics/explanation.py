@@ -126,8 +126,10 @@ def _flat(lists: NDArray[Any]) -> NDArray[Any]:
     return np.concatenate(list(lists)) if len(lists) else lists
 
 
-def _cell(value: Any, style: str = ".7g") -> str:
+def _cell(value: Any, style: str | None = None) -> str:
     """Format a number or label, or one for each output."""
     if isinstance(value, np.ndarray):
         return ", ".join(_cell(item, style) for item in value)
-    return format(value, style) if isinstance(value, float) else printable(value)
+    if not isinstance(value, float):
+        return printable(value)
+    return format(value, style or (".16g" if value.is_integer() else ".7g"))  # labels stay whole

@@ -105,7 +105,7 @@ class _Replay(NearestVoters):
     """The plain estimator that a scorer sees. It has searched for the held-out rows already."""
 
     def _take_over(self, fold: Fold, largest_k: int) -> None:
-        vars(self).update(vars(fold.model))
+        self.__dict__.update(fold.model.__dict__)
         self._fold, self._held_out = fold, fold.queries()
         self._found = self._index.nearest(self._held_out, largest_k, self.n_jobs)
 

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterator
+from numbers import Integral
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -74,7 +75,7 @@ class Selector(NearestVoters):
     def _index_options(self) -> dict[str, Any]:
         return {**super()._index_options(), "expected_k": self.n_neighbors_}
 
-    def _fit(self, X: Any, y: Any = None, groups: Any = None) -> None:  # type: ignore[override]
+    def _fit(self, X: Any, y: Any = None, groups: Any = None) -> None:
         if groups is not None and self.cv is None:
             raise ValueError(
                 "Leave-one-out (cv=None) can't keep groups apart. Pass a splitter that does, such "
@@ -92,7 +93,7 @@ class Selector(NearestVoters):
             places = places[:largest_k]
         elif largest_k < ks[-1]:
             failures.append(f"n_neighbors goes up to {ks[-1]}, but a fold offers {largest_k}.")
-        _report(np.isnan(scores[places]).any(axis=2), failures)
+        _report(np.isnan(scores[places].sum(axis=2)), failures)
         self._choose(ks[places], weightings, scores[places])
 
     def _score_folds(
@@ -131,13 +132,13 @@ class Selector(NearestVoters):
         if self.cv is None:
             yield Fold(self, X, y, leaves_one_out=True)
             return
-        splits = check_cv(self.cv, y, classifier=is_classifier(self)).split(X, y, groups)
+        truth = own_truth(self)
+        truth = truth[:, 0] if truth.shape[1] == 1 else truth
+        strata = truth if isinstance(self.cv, Integral) else y  # codes stratify in any dtype
+        splits = check_cv(self.cv, strata, classifier=is_classifier(self)).split(X, strata, groups)
         is_square = self._index.metric.name == "precomputed"
-        if is_square or not as_given:
-            X = self._index.rows
-        if not as_given:
-            y = own_truth(self)
-            y = y[:, 0] if y.shape[1] == 1 else y
+        X = X if as_given and not is_square else self._index.rows
+        y = y if as_given else truth
         settings = self.get_params(deep=False)
         for name in ("n_neighbors", "weights", "cv", "scoring"):
             del settings[name]
@@ -154,7 +155,7 @@ class Selector(NearestVoters):
         self, counts: NDArray[np.int64], weightings: list[Weights], scores: NDArray[np.float64]
     ) -> None:
         """Set every attribute that follows from the scores by k, weighting and fold."""
-        self._grid = {"counts": counts, "weightings": weightings, "scores": scores}
+        self._grid: dict[str, Any] = {"counts": counts, "weightings": weightings, "scores": scores}
         params = [{"n_neighbors": k, "weights": w} for k in counts.tolist() for w in weightings]
         scores = scores.reshape(len(params), -1).copy()
         means = scores.mean(axis=1)
@@ -199,7 +200,7 @@ def _report(unscored: NDArray[np.bool_], failures: list[str]) -> None:
         warnings.warn(message, stacklevel=5)
 
 
-def _take(data: Any, rows: ArrayLike) -> Any:
+def _take(data: Any, rows: Any) -> Any:
     """Return some rows of an array, a sparse matrix, or a pandas or polars object."""
     if sparse.issparse(data):
         return data.tocsr()[rows]
