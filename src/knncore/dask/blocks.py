@@ -8,7 +8,8 @@ from dask import is_dask_collection
 from scipy import sparse
 from sklearn.utils.validation import validate_data
 
-from knncore.estimators.inputs import as_rows, unmasked
+from knncore.estimators.inputs import as_rows
+from knncore.estimators.targets import as_target_array, check_target_shape
 
 # In-memory rows are cut so that a block of them, or its neighbour lists, take about this much.
 BLOCK_BYTES = 16 << 20
@@ -37,22 +38,12 @@ def row_blocks(X: Any, estimator: Any, *, k: int | None = None) -> da.Array:
 
 def target_blocks(y: Any, heights: tuple[int, ...]) -> da.Array:
     """Return y in blocks of these heights."""
-    if y is None:
-        raise ValueError("This estimator requires y to be passed, but the target y is None.")
-    if is_dask_collection(y):
-        y = _known_array(y, "y")
-    else:
-        y = y.toarray() if sparse.issparse(y) else np.asarray(unmasked(y))
-    if y.ndim not in (1, 2) or y.shape[1:] == (0,):
-        raise ValueError(f"y should be a 1d array, or 2d with a column per output, not {y.shape}.")
-    if len(y) != sum(heights):
-        raise ValueError(
-            f"Found input variables with inconsistent numbers of samples: {[sum(heights), len(y)]}"
-        )
-    chunks = (heights, *y.shape[1:])
-    if isinstance(y, da.Array):
-        return y.rechunk(chunks, method="tasks")
-    return da.from_array(y, chunks, name=False)
+    if not is_dask_collection(y):
+        y = as_target_array(y, sum(heights))
+        return da.from_array(y, (heights, *y.shape[1:]), name=False)
+    y = _known_array(y, "y")
+    check_target_shape(y, sum(heights))
+    return y.rechunk((heights, *y.shape[1:]), method="tasks")
 
 
 def block_keys(array: da.Array) -> list[Any]:

@@ -22,14 +22,7 @@ from knncore.dask.tally import Election, Output, means, pool
 from knncore.estimators.metrics import choose_metric
 from knncore.estimators.queries import KNeighborsBase
 from knncore.estimators.results import as_graph, as_ragged, check_mode
-
-
-def class_weight_rules(class_weight: Any, n_outputs: int) -> list[Any]:
-    """Return the `class_weight` of each output."""
-    rules = class_weight if isinstance(class_weight, list) else [class_weight] * n_outputs
-    if len(rules) != n_outputs:
-        raise ValueError(f"class_weight has {len(rules)} items, but y has {n_outputs} outputs.")
-    return rules
+from knncore.estimators.targets import class_weight_rules
 
 
 class Sharded(KNeighborsBase):

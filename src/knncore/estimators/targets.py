@@ -13,25 +13,31 @@ from sklearn.utils import assert_all_finite
 from knncore.estimators.inputs import unmasked
 
 
-def _as_target_array(y: Any, n_rows: int) -> NDArray[Any]:
+def as_target_array(y: Any, n_rows: int) -> NDArray[Any]:
+    """Return y as a dense array of a checked shape."""
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
     if type(y) is not np.ndarray:
         y = y.toarray() if sparse.issparse(y) else np.asarray(unmasked(y))
+    check_target_shape(y, n_rows)
+    if y.dtype.kind == "c":
+        raise ValueError("Complex data not supported in y.")
+    return y
+
+
+def check_target_shape(y: Any, n_rows: int) -> None:
+    """Refuse an array that doesn't hold one or more targets for each row."""
     if y.ndim not in (1, 2) or y.shape[1:] == (0,):
         raise ValueError(f"y should be a 1d array, or 2d with a column per output, not {y.shape}.")
     if len(y) != n_rows:
         raise ValueError(
             f"Found input variables with inconsistent numbers of samples: [{n_rows}, {len(y)}]"
         )
-    if y.dtype.kind == "c":
-        raise ValueError("Complex data not supported in y.")
-    return y
 
 
 def as_targets(y: ArrayLike, n_rows: int) -> NDArray[np.float64]:
     """Return a checked, C-ordered float64 copy of regression targets, 1-D or 2-D as given."""
-    given = _as_target_array(y, n_rows)
+    given = as_target_array(y, n_rows)
     try:
         targets = np.array(given, dtype=np.float64, order="C")
     except (TypeError, ValueError) as error:
@@ -44,7 +50,7 @@ def as_targets(y: ArrayLike, n_rows: int) -> NDArray[np.float64]:
 
 def encode_labels(y: ArrayLike, n_rows: int) -> tuple[list[NDArray[Any]], list[NDArray[np.int32]]]:
     """Return, for each output, its sorted classes and each row's position among them."""
-    labels = _as_target_array(y, n_rows)
+    labels = as_target_array(y, n_rows)
     if labels.shape[1:] == (1,):
         warnings.warn(
             "A column-vector y was passed when a 1d array was expected. Use y.ravel().",
@@ -117,6 +123,14 @@ def as_sample_weights(sample_weight: ArrayLike, n_rows: int) -> NDArray[np.float
     return weights
 
 
+def class_weight_rules(class_weight: Any, n_outputs: int) -> list[Any]:
+    """Return the `class_weight` of each output."""
+    rules = class_weight if isinstance(class_weight, list) else [class_weight] * n_outputs
+    if len(rules) != n_outputs:
+        raise ValueError(f"class_weight has {len(rules)} items, but y has {n_outputs} outputs.")
+    return rules
+
+
 def as_class_weights(
     class_weight: Any,
     classes: list[NDArray[Any]],
@@ -124,9 +138,7 @@ def as_class_weights(
     sample_weights: NDArray[np.float64] | None,
 ) -> list[NDArray[np.float64] | None]:
     """Return, for each output, the factor on each class's votes, or None if there is none."""
-    rules = class_weight if isinstance(class_weight, list) else [class_weight] * len(classes)
-    if len(rules) != len(classes):
-        raise ValueError(f"class_weight has {len(rules)} items, but y has {len(classes)} outputs.")
+    rules = class_weight_rules(class_weight, len(classes))
     factors: list[NDArray[np.float64] | None] = []
     for rule, labels, column in zip(rules, classes, codes, strict=True):
         if rule is None:
