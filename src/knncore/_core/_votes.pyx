@@ -37,6 +37,7 @@ cdef struct Tally:
     int32_t first_standing
     int32_t leader  # -1 before the first vote
     double lead
+    int64_t lead_rank
 
 
 cdef Lists as_lists(
@@ -62,7 +63,7 @@ cdef inline int64_t end_of_prefix(const Lists* lists, Py_ssize_t query, int64_t 
 cdef Tally new_tally(
     const int32_t[::1] codes, Py_ssize_t n_classes, const double[::1] class_weights, TieRule rule
 ) except *:
-    cdef Tally tally = Tally(NULL, &codes[0], NULL, rule, -1, -1, -INFINITY)
+    cdef Tally tally = Tally(NULL, &codes[0], NULL, rule, -1, -1, -INFINITY, INT64_MAX)
     if class_weights is not None:
         tally.class_weights = &class_weights[0]
     tally.candidates = <Candidate*>calloc(n_classes, sizeof(Candidate))
@@ -78,7 +79,7 @@ cdef inline void clear(Tally* tally) noexcept nogil:
         candidate = &tally.candidates[tally.first_standing]
         candidate.votes, candidate.standing = 0, False
         tally.first_standing = candidate.next_standing
-    tally.leader, tally.lead = -1, -INFINITY
+    tally.leader, tally.lead, tally.lead_rank = -1, -INFINITY, INT64_MAX
 
 
 cdef inline double score(const Tally* tally, int32_t code) noexcept nogil:
@@ -89,16 +90,19 @@ cdef inline double score(const Tally* tally, int32_t code) noexcept nogil:
 
 cdef inline void challenge(Tally* tally, int32_t code) noexcept nogil:
     cdef double votes = score(tally, code)
-    if votes > tally.lead or (
-        votes == tally.lead
-        and (tally.leader < 0 or tally.candidates[code].rank < tally.candidates[tally.leader].rank)
-    ):
-        tally.leader, tally.lead = code, votes
+    cdef int64_t rank = tally.candidates[code].rank
+    # A mask, not a branch: in a close vote the lead changes hands at random.
+    cdef int64_t wins = -<int64_t>(
+        (votes > tally.lead) | ((votes >= tally.lead) & (rank < tally.lead_rank))
+    )
+    tally.leader ^= (tally.leader ^ code) & <int32_t>wins
+    tally.lead_rank ^= (tally.lead_rank ^ rank) & wins
+    tally.lead = max(tally.lead, votes)
 
 
-cdef void recount(Tally* tally) noexcept nogil:
+cdef inline void recount(Tally* tally) noexcept nogil:
     cdef int32_t code = tally.first_standing
-    tally.leader, tally.lead = -1, -INFINITY
+    tally.leader, tally.lead, tally.lead_rank = -1, -INFINITY, INT64_MAX
     while code >= 0:
         challenge(tally, code)
         code = tally.candidates[code].next_standing
