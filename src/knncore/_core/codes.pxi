@@ -9,6 +9,9 @@
 
 cdef enum:
     PANEL = TILE_VECTORS * WORD_LANES
+    # A tile's merits for a block stay in the first-level cache, and its panels fit a 64-bit mask.
+    BLOCK_PANELS = 64 >> 2 * (PANEL == 64)
+    BLOCK_ROWS = BLOCK_PANELS * PANEL
     # By Cauchy-Schwarz no L2 merit exceeds 1.5 * MAX_CODE_NORM², which fits an int32.
     MAX_CODE_NORM = 32767
     # Differences of these fit an int16, and 1.5 * MAX_CODE * MAX_CODED_WIDTH fits an int32.
@@ -31,6 +34,15 @@ ctypedef fused Step:
     Overlap16
     Widest16
 
+cdef struct Alone:
+    char tag
+cdef struct Together:
+    char tag
+
+ctypedef fused Crew:
+    Alone
+    Together
+
 cdef struct Grid:
     Norm norm
     bint bytes
@@ -48,12 +60,10 @@ cdef struct Coded:
 cdef struct Tile:
     const int32_t* queries  # [query][word]
     Py_ssize_t n_words
-    int shifts[TILE_QUERIES]
+    const int32_t* biases[TILE_QUERIES]  # where the merits of a block's rows start from
     int32_t floors[TILE_QUERIES]  # merits above these are hits
     int32_t* merits  # [query][row of the block]
-    Py_ssize_t stride
-    uint16_t* hits  # [query][], the panels with a hit
-    Py_ssize_t n_hits[TILE_QUERIES]
+    int32_t hits[TILE_QUERIES][BLOCK_PANELS]  # not 0 for a panel with a hit
 
 
 cdef inline Coded round_to_grid(
@@ -108,49 +118,60 @@ cdef inline Words advance(Step* step, Words merits, Words rows, Words query) noe
 
 
 cdef inline void score_panel(
-    Step* step, Tile* tile, const int32_t* panel, const int32_t* biases, Py_ssize_t number,
-    int n_queries,
+    Step* step, Crew* crew, Tile* tile, const int32_t* panel, Py_ssize_t number
 ) noexcept nogil:
-    """Store the merits of one panel for n_queries queries, and note which of them have a hit."""
+    """Store the merits of one panel, and note which queries have a hit in it."""
     cdef Words merits[TILE_QUERIES][TILE_VECTORS]
     cdef Words rows[TILE_VECTORS]
     cdef Words query, best
-    cdef Py_ssize_t word, n_words = tile.n_words
-    cdef int q, v
+    cdef Py_ssize_t word = 0, n_words = tile.n_words, start = number * PANEL
+    cdef int32_t* out = tile.merits + start
+    cdef int q, v, n_queries = 1 if Crew is Alone else TILE_QUERIES
     for q in range(n_queries):
         for v in range(TILE_VECTORS):
-            merits[q][v] = shift_right(load_words(biases + v * WORD_LANES), tile.shifts[q])
-    for word in range(n_words):
+            merits[q][v] = load_words(tile.biases[q] + start + v * WORD_LANES)
+    while True:  # a loop that might not run would send the merits through memory
         for v in range(TILE_VECTORS):
             rows[v] = load_words(panel + word * PANEL + v * WORD_LANES)
         for q in range(n_queries):
             query = fill_words(read_word(tile.queries + q * n_words + word))
             for v in range(TILE_VECTORS):
-                merits[q][v] = advance(step, merits[q][v], rows[v], query)
+                merits[q][v] = opaque(advance(step, merits[q][v], rows[v], query))
+        word += 1
+        if word == n_words:
+            break
     for q in range(n_queries):
         for v in range(TILE_VECTORS):
             if Step is Widest16:
                 merits[q][v] = negated_max_half(merits[q][v])
-            store_words(tile.merits + q * tile.stride + number * PANEL + v * WORD_LANES,
-                        merits[q][v])
+            store_words(out + q * BLOCK_ROWS + v * WORD_LANES, merits[q][v])
             best = max32(best, merits[q][v]) if v else merits[q][v]
-        tile.hits[q * tile.stride + tile.n_hits[q]] = <uint16_t>number
-        tile.n_hits[q] += mask_greater(best, fill_words(tile.floors[q])) != 0
+        tile.hits[q][number] = mask_greater(best, fill_words(tile.floors[q]))
 
 
 cdef void score_block(
-    Step* step, Tile* shared, const int32_t* panels, const int32_t* biases, Py_ssize_t n_panels,
-    bint alone,
+    Step* step, Tile* tile, const int32_t* panels, Py_ssize_t n_panels, bint alone
 ) noexcept nogil:
     """Score some panels for a whole tile of queries, or for its first query alone."""
-    cdef Tile tile = shared[0]  # a copy that stores through its pointers cannot change
     cdef Py_ssize_t i, size = PANEL * tile.n_words
-    for i in range(TILE_QUERIES):
-        tile.n_hits[i] = 0
     if alone:
         for i in range(n_panels):
-            score_panel(step, &tile, panels + i * size, biases + i * PANEL, i, 1)
+            score_panel(step, <Alone*>NULL, tile, panels + i * size, i)
     else:
         for i in range(n_panels):
-            score_panel(step, &tile, panels + i * size, biases + i * PANEL, i, TILE_QUERIES)
-    shared[0] = tile
+            score_panel(step, <Together*>NULL, tile, panels + i * size, i)
+
+
+cdef inline uint64_t mask_above(const int32_t* values, int32_t floor, int count) noexcept nogil:
+    """Bit i is values[i] > floor. count is a multiple of WORD_LANES."""
+    cdef uint64_t mask = 0
+    cdef int v
+    for v in range(count // WORD_LANES):
+        mask |= <uint64_t>mask_greater(
+            load_words(values + v * WORD_LANES), fill_words(floor)
+        ) << (v * WORD_LANES)
+    return mask
+
+
+cdef inline uint64_t first_bits(Py_ssize_t count) noexcept nogil:
+    return (1ULL << count) - 1 if count < 64 else ~0ULL

@@ -5,6 +5,9 @@ cdef enum:
     STRIP_VECTORS = 4 - 2 * (LANES == 8)
     STRIP = STRIP_VECTORS * LANES
 
+cdef struct Span:
+    Py_ssize_t start, count
+
 cdef struct Extent:
     double low
     double high

@@ -4,8 +4,7 @@
 # length; a query measures those that the triangle inequality does not rule out.
 
 cdef enum:
-    BLOCK_ROWS = 1024  # a tile's merits stay in the first-level cache
-    BLOCK_BYTES = 384 << 10  # a block's codes stay in the second
+    BLOCK_BYTES = 384 << 10  # a block's codes stay in the second-level cache
     MAX_SHIFT = 30
     SEED_GROUPS = 16  # a multiple of every WORD_LANES
 
@@ -99,14 +98,13 @@ cdef class Screen(Scan):
     cdef open(self, Job job):
         Scan.open(self, job)
         cdef Py_ssize_t batch = round_up(job.batch, TILE_QUERIES)
-        cdef Py_ssize_t n_merits = (TILE_QUERIES if job.batch > 1 else 1) * self.block_rows()
+        cdef Py_ssize_t n_merits = (TILE_QUERIES if job.batch > 1 else 1) * BLOCK_ROWS
         cdef ScreenState* state = <ScreenState*>job.allocate(sizeof(ScreenState))
         state.aims = <Aim*>job.allocate(batch * sizeof(Aim))
         state.words = <int32_t*>job.allocate((batch * self.grid.n_words + self.grid.width) * 4)
         state.code = state.words + batch * self.grid.n_words
-        state.tile.n_words, state.tile.stride = self.grid.n_words, self.block_rows()
-        state.tile.merits = <int32_t*>job.allocate(n_merits * (sizeof(int32_t) + sizeof(uint16_t)))
-        state.tile.hits = <uint16_t*>(state.tile.merits + n_merits)
+        state.tile.n_words = self.grid.n_words
+        state.tile.merits = <int32_t*>job.allocate(n_merits * sizeof(int32_t))
         job.engine_state = state
 
     cdef inline Py_ssize_t block_rows(self) noexcept nogil:
@@ -188,17 +186,22 @@ cdef class Screen(Scan):
         cdef Tile* tile = &state.tile
         cdef Aim* aims = state.aims + first
         cdef Py_ssize_t q, served = min(count - first, <Py_ssize_t>TILE_QUERIES)
+        cdef Py_ssize_t n_panels = (size + PANEL - 1) // PANEL
+        cdef uint64_t hits
         if aims[0].abandoned:
             return 1
         tile.queries = state.words + first * tile.n_words
         for q in range(TILE_QUERIES):
-            tile.shifts[q], tile.floors[q] = aims[q].shift, INT32_MAX
+            tile.biases[q], tile.floors[q] = self.biases + start, INT32_MAX
             if q < served and not aims[q].abandoned:
                 tile.floors[q] = merit_floor(&aims[q], job.shortlists[first + q].limit)
-        self.score(tile, start, (size + PANEL - 1) // PANEL, served == 1)
+                if aims[q].shift:
+                    coarsen_biases(tile, q, aims[q].shift, size)
+        self.score(tile, start, n_panels, served == 1)
         for q in range(served):
-            if tile.n_hits[q]:
-                self.take_hits(job, &job.shortlists[first + q], &aims[q], q, start, size)
+            hits = mask_above(tile.hits[q], 0, BLOCK_PANELS) & first_bits(n_panels)
+            if hits:
+                self.take_hits(job, first + q, q, hits, Span(start, size))
         return served
 
     cdef inline void score(
@@ -206,38 +209,39 @@ cdef class Screen(Scan):
     ) noexcept nogil:
         cdef const int32_t* panels = self.panels + start * tile.n_words
         if self.grid.bytes:
-            score_block(<Dot8*>NULL, tile, panels, self.biases + start, n_panels, alone)
+            score_block(<Dot8*>NULL, tile, panels, n_panels, alone)
         elif self.grid.norm == L2:
-            score_block(<Dot16*>NULL, tile, panels, self.biases + start, n_panels, alone)
+            score_block(<Dot16*>NULL, tile, panels, n_panels, alone)
         elif self.grid.norm == L1:
-            score_block(<Overlap16*>NULL, tile, panels, self.biases + start, n_panels, alone)
+            score_block(<Overlap16*>NULL, tile, panels, n_panels, alone)
         else:
-            score_block(<Widest16*>NULL, tile, panels, self.biases + start, n_panels, alone)
+            score_block(<Widest16*>NULL, tile, panels, n_panels, alone)
 
-    cdef int take_hits(
-        self, Job job, Shortlist* shortlist, Aim* aim, Py_ssize_t q, Py_ssize_t start,
-        Py_ssize_t size,
+    cdef inline int take_hits(
+        self, Job job, Py_ssize_t slot, Py_ssize_t q, uint64_t panels, Span block
     ) except -1 nogil:
-        cdef Tile* tile = &(<ScreenState*>job.engine_state).tile
-        cdef const int32_t* merits = tile.merits + q * tile.stride
-        cdef Py_ssize_t hit, row, panel, v
-        cdef int32_t floor = tile.floors[q]
+        """Offer the hits in some panels to a shortlist, whose query is the tile's q-th."""
+        cdef ScreenState* state = <ScreenState*>job.engine_state
+        cdef Shortlist* shortlist = &job.shortlists[slot]
+        cdef Aim* aim = &state.aims[slot]
+        cdef const int32_t* merits = state.tile.merits + q * BLOCK_ROWS
+        cdef const int32_t* ids = self.ids + block.start
+        cdef int32_t floor = state.tile.floors[q]
+        cdef Py_ssize_t row, panel
         cdef uint64_t mask
-        job.reserve(shortlist, tile.n_hits[q] * PANEL)
-        if shortlist.k and tile.n_hits[q] * PANEL >= size and seed(job, shortlist, aim, merits, size):
+        if panels == first_bits((block.count + PANEL - 1) // PANEL) and shortlist.k:
+            job.reserve(shortlist, min(block.count, 2 * shortlist.k + 4 + SEED_GROUPS))
+            seed(job, shortlist, aim, merits, block.count)
             floor = merit_floor(aim, shortlist.limit)
-        for hit in range(tile.n_hits[q]):
-            panel, mask = tile.hits[q * tile.stride + hit] * PANEL, 0
-            for v in range(TILE_VECTORS):
-                mask |= <uint64_t>mask_greater(
-                    load_words(merits + panel + v * WORD_LANES), fill_words(floor)
-                ) << (v * WORD_LANES)
-            if size - panel < PANEL:
-                mask &= (1ULL << (size - panel)) - 1
+        while panels:
+            panel = lowest_bit(panels) * PANEL
+            panels &= panels - 1
+            mask = mask_above(merits + panel, floor, PANEL) & first_bits(block.count - panel)
+            job.reserve(shortlist, PANEL)
             while mask:
                 row = panel + lowest_bit(mask)
                 mask &= mask - 1
-                offer_one(shortlist, score_of(aim, merits[row]), self.ids[start + row])
+                offer_one(shortlist, score_of(aim, merits[row]), ids[row])
         if shortlist.count >= shortlist.review_at:
             self.review(job, shortlist)
             # Measuring picked rows costs about three times as much as scanning them.
@@ -266,6 +270,15 @@ cdef class Screen(Scan):
         return 0
 
 
+cdef void coarsen_biases(Tile* tile, Py_ssize_t q, int shift, Py_ssize_t size) noexcept nogil:
+    """Scale a block's biases to a far query's grid, in the place that its merits will take."""
+    cdef int32_t* merits = tile.merits + q * BLOCK_ROWS
+    cdef Py_ssize_t i
+    for i in range(round_up(size, PANEL)):
+        merits[i] = tile.biases[q][i] >> shift
+    tile.biases[q] = merits
+
+
 cdef inline double score_of(const Aim* aim, int32_t merit) noexcept nogil:
     return max(aim.base - aim.slope * merit, 0.0)
 
@@ -275,20 +288,20 @@ cdef inline int32_t merit_floor(const Aim* aim, double limit) noexcept nogil:
     return <int32_t>min(max((aim.base - limit) / aim.slope - 2, <double>INT32_MIN), INT32_MAX)
 
 
-cdef bint seed(
+cdef void seed(
     Job job, Shortlist* shortlist, const Aim* aim, const int32_t* merits, Py_ssize_t size
 ) noexcept nogil:
-    """Lower the limit before taking a block full of hits, and say whether that was done.
+    """Lower the limit before taking a block full of hits.
 
     The best rows of different groups are different rows, so the k-th among them bounds the k-th
-    of all. The groups' scores borrow the room that is reserved for the hits.
+    of all. The groups' scores borrow the room at the end of the shortlist.
     """
     cdef Py_ssize_t i, v, n_groups = round_up(2 * shortlist.k + 4, SEED_GROUPS)
     cdef Pairs groups = skip(shortlist.pairs, shortlist.count)
     cdef int32_t lanes[WORD_LANES]
     cdef Words best
     if 2 * n_groups > size:
-        return False
+        return
     for v in range(n_groups // WORD_LANES):
         best = load_words(merits + v * WORD_LANES)
         for i in range(1, size // n_groups):
@@ -297,4 +310,3 @@ cdef bint seed(
         for i in range(WORD_LANES):
             put(groups, v * WORD_LANES + i, score_of(aim, lanes[i]), v * WORD_LANES + i)
     lower_limit(shortlist, kth_key(groups, n_groups, shortlist.k, job.scratch))
-    return True

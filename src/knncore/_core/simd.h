@@ -123,7 +123,6 @@ typedef Words Bits;
 #define load_words(p) WHOLE(loadu)((const Words *)(p))
 #define store_words(p, a) WHOLE(storeu)((Words *)(p), a)
 #define fill_words OP(set1_epi32)
-#define shift_right(a, bits) OP(sra_epi32)(a, _mm_cvtsi32_si128(bits))
 #define min16 OP(min_epi16)
 #define max16 OP(max_epi16)
 #define load_bits load_words
@@ -181,7 +180,6 @@ enum { LANES = 2, WORD_LANES = 4, TILE_QUERIES = 5, TILE_VECTORS = 4, DOT8_OFFSE
 #define load_words vld1q_s32
 #define store_words vst1q_s32
 #define fill_words vdupq_n_s32
-#define shift_right(a, bits) vshlq_s32(a, vdupq_n_s32(-(bits)))
 #define max32 vmaxq_s32
 #define load_bits(p) vreinterpretq_u8_u64(vld1q_u64(p))
 #define fill_bits(word) vreinterpretq_u8_u64(vdupq_n_u64(word))
@@ -245,7 +243,6 @@ enum { LANES = 1, WORD_LANES = 1, TILE_QUERIES = 4, TILE_VECTORS = 4, HAS_DOT8 =
 #define zip_high(a, b) (b)
 #define square_root sqrt
 #define absolute fabs
-#define shift_right(a, bits) ((a) >> (bits))
 #define mask_at_most(a, b) ((unsigned)((a) <= (b)))
 #define mask_greater(a, b) ((unsigned)((a) > (b)))
 BINARY(Reals, add, a + b)
@@ -264,6 +261,11 @@ FN Words negated_max_half(Words a) { return -MAX(LOW(a), HIGH(a)); }
 FN Bits count_common(Bits a, Bits b, Bits c) { for (b &= c; b; b &= b - 1) a++; return a; }
 #endif
 
+#if defined(__GNUC__) && defined(OP)
+FN Words opaque(Words a) { __asm__("" : "+v"(a)); return a; }
+#else
+#define opaque(a) (a)
+#endif
 #ifndef dot8 /* Never reached where HAS_DOT8 is 0. */
 #define dot8(a, b, c) (a)
 #endif

@@ -43,7 +43,7 @@ cdef extern from "simd.h" nogil:
     Words load_words(const int32_t* source)
     void store_words(int32_t* target, Words a)
     Words fill_words(int32_t value)
-    Words shift_right(Words a, int bits)  # keeps the sign
+    Words opaque(Words a)  # a, hidden from an optimiser that would keep it in two types at once
     Words max32(Words a, Words b)
     unsigned mask_greater(Words a, Words b)
     Words dot16(Words sums, Words rows, Words query)  # query holds one word in every lane

@@ -26,9 +26,6 @@ cdef struct Layout:
     Py_ssize_t width, stride, n_leaves
     int depth
 
-cdef struct Span:
-    Py_ssize_t start, count
-
 cdef struct Cut:
     Py_ssize_t axis
     double value
