@@ -69,7 +69,7 @@ cdef class Job(Arena):
         resize(&shortlist.pairs.rows, capacity)
         shortlist.capacity = capacity
         if capacity > self.scratch_capacity and shortlist != &self.found:
-            resize(&self.scratch.values, capacity + capacity // 8 + 1)
+            resize(&self.scratch.values, capacity + capacity // 8 + 2)
             self.scratch.masks = <uint8_t*>(self.scratch.values + capacity)
             self.scratch_capacity = capacity
         return 0

@@ -55,11 +55,12 @@ cdef class Formula:
 
     cdef inline bint accepts(self, const double* row) noexcept nogil:
         cdef Py_ssize_t j
-        cdef int refused = 0, undefined = 0
         for j in range(self.width):
-            refused |= fabs(row[j]) > self.largest_value
-            undefined |= row[j] != row[j]
-        return not refused and (not undefined or self.kind == NAN_EUCLIDEAN)
+            if not fabs(row[j]) <= self.largest_value and (
+                row[j] == row[j] or self.kind != NAN_EUCLIDEAN
+            ):
+                return False
+        return True
 
     cdef void prepare(self, double* row) noexcept nogil:
         """Scale a row of an angular metric by a power of two if need be, and centre it."""

@@ -35,13 +35,19 @@ cdef inline void restart(Shortlist* shortlist, Ruler ruler, Space space) noexcep
         shortlist.review_at = CROWD
 
 
+cdef inline Py_ssize_t put_lanes(
+    Pairs pairs, Py_ssize_t count, Reals keys, Reals rows, unsigned mask
+) noexcept nogil:
+    """Append the masked lanes to a list that has room for a vector; return its new length."""
+    store(pairs.keys + count, compress(keys, mask))
+    store(pairs.rows + count, compress(rows, mask))
+    return count + count_lanes(mask)
+
+
 cdef inline void offer(
     Shortlist* shortlist, Reals scores, const int32_t* rows, unsigned mask
 ) noexcept nogil:
-    """Append the masked lanes. The caller has reserved room."""
-    store(shortlist.pairs.keys + shortlist.count, compress(scores, mask))
-    store(shortlist.pairs.rows + shortlist.count, compress(load(rows), mask))
-    shortlist.count += count_lanes(mask)
+    shortlist.count = put_lanes(shortlist.pairs, shortlist.count, scores, load(rows), mask)
 
 
 cdef inline void offer_one(Shortlist* shortlist, double score, double row) noexcept nogil:
@@ -58,9 +64,7 @@ cdef inline void drop_above(Shortlist* shortlist, double ceiling) noexcept nogil
     while i < count:
         keys, rows = load(pairs.keys + i), load(pairs.rows + i)
         mask = mask_at_most(keys, fill(ceiling)) & first_lanes(count - i)
-        store(pairs.keys + kept, compress(keys, mask))
-        store(pairs.rows + kept, compress(rows, mask))
-        kept += count_lanes(mask)
+        kept = put_lanes(pairs, kept, keys, rows, mask)
         i += LANES
     shortlist.count = kept
 

@@ -18,7 +18,8 @@ FN int lowest_bit(uint64_t mask) { unsigned long bit; _BitScanForward64(&bit, ma
 #define prefetch(p) ((void)(p))
 #else
 #define lowest_bit __builtin_ctzll
-#define prefetch __builtin_prefetch
+/* Without the empty statement GCC deletes calls to a function that only prefetches. */
+FN void prefetch(const void *p) { __builtin_prefetch(p); __asm__ volatile(""); }
 #endif
 
 #if (defined(__x86_64__) || defined(_M_X64)) && !defined(KNNCORE_PORTABLE)
@@ -39,6 +40,8 @@ enum { LANES = 8, WORD_LANES = 16, TILE_QUERIES = 6, TILE_VECTORS = 4, HAS_DOT8 
 #define mask_at_most(a, b) ((unsigned)OP(cmp_pd_mask)(a, b, _CMP_LE_OQ))
 #define mask_greater(a, b) ((unsigned)OP(cmpgt_epi32_mask)(a, b))
 #define compress(a, mask) OP(maskz_compress_pd)((__mmask8)(mask), a)
+#define compress_words(a, mask) OP(maskz_compress_epi32)((__mmask16)(mask), a)
+#define count_if_less(a, b, n) OP(mask_add_pd)(n, OP(cmp_pd_mask)(a, b, _CMP_LT_OQ), n, fill(1))
 #define count_lanes _mm_popcnt_u32
 #define dot16 _mm512_dpwssd_epi32
 #define dot8 _mm512_dpbusd_epi32
@@ -265,6 +268,12 @@ FN Bits count_common(Bits a, Bits b, Bits c) { for (b &= c; b; b &= b - 1) a++; 
 FN Words opaque(Words a) { __asm__("" : "+v"(a)); return a; }
 #else
 #define opaque(a) (a)
+#endif
+#ifndef count_if_less
+#define count_if_less(a, b, n) add(n, if_less(a, b, fill(1)))
+#endif
+#ifndef compress_words /* Reached only where there are 16 lanes. */
+#define compress_words(a, mask) (a)
 #endif
 #ifndef dot8 /* Never reached where HAS_DOT8 is 0. */
 #define dot8(a, b, c) (a)

@@ -34,6 +34,7 @@ cdef extern from "simd.h" nogil:
     Reals square_root(Reals a)
     Reals absolute(Reals a)
     Reals if_less(Reals a, Reals b, Reals value)  # value where a < b, else 0
+    Reals count_if_less(Reals a, Reals b, Reals count)  # adds 1 where a < b
     Reals zip_low(Reals a, Reals b)  # a0 b0 a1 b1 ... from the first halves
     Reals zip_high(Reals a, Reals b)  # the same from the second halves
     Reals compress(Reals a, unsigned mask)  # the masked lanes first, in order
@@ -44,6 +45,7 @@ cdef extern from "simd.h" nogil:
     void store_words(int32_t* target, Words a)
     Words fill_words(int32_t value)
     Words opaque(Words a)  # a, hidden from an optimiser that would keep it in two types at once
+    Words compress_words(Words a, unsigned mask)
     Words max32(Words a, Words b)
     unsigned mask_greater(Words a, Words b)
     Words dot16(Words sums, Words rows, Words query)  # query holds one word in every lane

@@ -117,3 +117,24 @@ cdef inline void fold(
             accumulate(term, &sums[v], load(strip + j * stride + v * LANES), q, query, j)
     for v in range(STRIP_VECTORS):
         out[v] = sums[v]
+
+
+cdef inline bint fold_within(
+    NormTerm* term, const Query* query, const Real* strip, Py_ssize_t stride, Reals limit, Sums* sums
+) noexcept nogil:
+    """Fold a strip, but return False as soon as a check finds every row past the limit."""
+    cdef Py_ssize_t j, v
+    cdef Reals q, least
+    for v in range(STRIP_VECTORS):
+        sums[v].main = sums[v].divisor = fill(0)
+    for j in range(query.width):
+        q = fill(query.values[j])
+        for v in range(STRIP_VECTORS):
+            accumulate(term, &sums[v], load(strip + j * stride + v * LANES), q, query, j)
+        if j & 7 == 7:
+            least = sums[0].main
+            for v in range(1, STRIP_VECTORS):
+                least = minimum(least, sums[v].main)
+            if not mask_at_most(least, limit):
+                return False
+    return True

@@ -1,7 +1,7 @@
 # The KD-tree as an engine. Its build comes in steps, so that the caller can spread them on threads.
 
 cdef enum:
-    LOOK_AHEAD = 4  # queries whose input and output are fetched early
+    LOOK_AHEAD = 8  # queries whose input and output are fetched early
 
 # Points that are rounded to float32 move by this fraction of their length, or by an underflow.
 cdef double FLOAT32_ERROR = 2.0 ** -22
@@ -53,15 +53,17 @@ cdef class Tree(Engine):
                     else:
                         (<float*>tree.columns)[axis * tree.stride + slot] = <float>point[axis]
 
-    def split(self, Py_ssize_t node, int levels, double[::1] values, uint8_t[::1] masks):
-        """Step 2: split a node for some levels, with scratch arrays as long as the rows."""
+    def split(self, Py_ssize_t node, int levels):
+        """Step 2: split a node, and its descendants for some levels."""
         cdef Layout* tree = &self.layout
         cdef Py_ssize_t first = node, after = node + 1
         while first < tree.n_leaves:
             first, after = 2 * first, 2 * after
         cdef Span span = Span(tree.starts[first - tree.n_leaves], 0)
         span.count = tree.starts[after - tree.n_leaves] - span.start
-        cdef Scratch scratch = Scratch(&values[0] + span.start, &masks[0] + span.start)
+        cdef Buffer values = Buffer((span.count + PADDING) * (8 if self.is_wide else 4))
+        cdef Buffer masks = Buffer(span.count // LANES + 2)
+        cdef Scratch scratch = Scratch(<double*>values.data, <uint8_t*>masks.data)
         with nogil:
             if self.is_wide:
                 grow_subtree(<double*>tree.columns, tree, node, span, levels, scratch)
@@ -86,7 +88,7 @@ cdef class Tree(Engine):
         locate(tree, self.space, job, job.strip, leaves)
         cdef int32_t* order = order_by_leaf(tree, job, leaves)
         cdef Walk walk = Walk(
-            tree, shortlist, Query(shortlist.point, tree.width, &self.space.factors[0], self.formula.p)
+            tree, shortlist, Query(shortlist.point, tree.width, &self.space.factors[0], self.formula.p), 0
         )
         cdef Py_ssize_t i
         for i in range(job.n_queries):

@@ -68,31 +68,16 @@ cdef double sample_median(const Real* column, Py_ssize_t count) noexcept nogil:
     return select(Pairs(&keys[0], &rows[0]), size, size // 2 + 1, Scratch(&values[0], &masks[0]))
 
 
-cdef inline unsigned mask_of(
-    const Real* column, Py_ssize_t i, Py_ssize_t count, double cut, bint or_equal
-) noexcept nogil:
-    """The rows of a node's i-th vector that are below the cut."""
-    cdef Reals vector
-    if (i + 1) * LANES <= count:
-        vector = load(column + i * LANES)
-        return mask_at_most(vector, fill(cut)) if or_equal else (
-            mask_at_most(fill(cut), vector) ^ ALL_LANES
-        )
-    # The node's last vector ends with its last row: the rows after it are another thread's.
-    vector = load(column + count - LANES)
-    return (mask_at_most(vector, fill(cut)) if or_equal else (
-        mask_at_most(fill(cut), vector) ^ ALL_LANES
-    )) >> ((i + 1) * LANES - count)
-
-
 cdef inline Py_ssize_t mark_below(
     const Real* column, Py_ssize_t count, double cut, uint8_t* masks
 ) noexcept nogil:
-    cdef Py_ssize_t i, marked = 0
-    for i in range((count + LANES - 1) // LANES):
-        masks[i] = mask_of(column, i, count, cut, False)
-        marked += count_lanes(masks[i])
-    return marked
+    cdef Py_ssize_t i, marked = 0, whole = count // LANES
+    cdef unsigned mask = 0
+    for i in range(whole + 1):
+        mask = mask_at_most(fill(cut), load(column + i * LANES)) ^ ALL_LANES
+        masks[i] = mask
+        marked += count_lanes(mask)
+    return marked - count_lanes(mask & ~first_lanes(count - whole * LANES))
 
 
 cdef void mark_ties(
@@ -104,7 +89,7 @@ cdef void mark_ties(
     for i in range((count + LANES - 1) // LANES):
         if quota <= 0:
             break
-        ties = mask_of(column, i, count, cut, True) & ~masks[i]
+        ties = mask_at_most(load(column + i * LANES), fill(cut)) & ~masks[i]
         masks[i] |= ties
         quota -= count_lanes(ties)
 

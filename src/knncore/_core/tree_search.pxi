@@ -5,52 +5,70 @@
 
 cdef enum:
     LOCATE_BATCH = 8  # descents that run side by side, to hide each other's latency
+    POLL_ROWS = 4096
 
 cdef struct Walk:
     const Layout* tree
     Shortlist* shortlist
     Query query
+    Py_ssize_t effort  # not yet reported to the job
 
 
-cdef inline int scan_leaf(
-    NormTerm* term, const Real* columns, Engine engine, Job job, Walk* walk, Py_ssize_t node
+cdef inline int scan_leaves(
+    NormTerm* term, const Real* columns, Engine engine, Job job, Walk* walk, Py_ssize_t group,
+    unsigned mask,
 ) except -1 nogil:
+    """Offer the rows of a group's masked leaves, under one limit and with no branch on a score."""
     cdef const Layout* tree = walk.tree
+    cdef const int32_t* starts = tree.starts + (group * FAN - tree.n_leaves)
+    cdef const int32_t* ids = tree.ids
     cdef Shortlist* shortlist = walk.shortlist
-    cdef Py_ssize_t v, slot = tree.starts[node - tree.n_leaves]
-    cdef Py_ssize_t stop = tree.starts[node - tree.n_leaves + 1]
+    cdef Query query = walk.query
     cdef Reals limit = fill(shortlist.limit)
     cdef Sums sums[STRIP_VECTORS]
-    job.reserve(shortlist, stop - slot + STRIP)
-    job.effort += stop - slot
-    job.spend((stop - slot) * engine.formula.cost)
-    while slot < stop:
-        fold(term, &walk.query, columns + slot, tree.stride, sums)
-        for v in range(STRIP_VECTORS):
-            offer(shortlist, sums[v].main, tree.ids + slot,
-                  mask_at_most(sums[v].main, limit) & first_lanes(stop - slot))
-            slot += LANES
+    cdef Py_ssize_t v, slot, stop, count, stride = tree.stride, scanned = 0
+    cdef unsigned inside
+    cdef Pairs pairs
+    while mask:
+        slot, stop = starts[lowest_bit(mask)], starts[lowest_bit(mask) + 1]
+        mask &= mask - 1
+        scanned += stop - slot
+        job.reserve(shortlist, stop - slot + STRIP)
+        pairs, count = shortlist.pairs, shortlist.count
+        while slot < stop:
+            if fold_within(term, &query, columns + slot, stride, limit, sums):
+                inside = (1u << min(stop - slot, <Py_ssize_t>STRIP)) - 1
+                for v in range(STRIP_VECTORS):
+                    count = put_lanes(pairs, count, sums[v].main, load(ids + slot + v * LANES),
+                                      mask_at_most(sums[v].main, limit) & inside >> v * LANES)
+            slot += STRIP
+        shortlist.count = count
+    walk.effort += scanned
     if shortlist.count >= shortlist.review_at:
         engine.review(job, shortlist)
     return 0
 
 
-cdef inline void score_boxes(
-    NormTerm* term, const Real* boxes, const Query* query, double* scores
+cdef inline unsigned score_boxes(
+    NormTerm* term, Real* tag, Walk* walk, Py_ssize_t group, double* scores
 ) noexcept nogil:
+    """Score a group's boxes, and return the mask of those within the limit."""
+    cdef const Real* boxes = box_group(tag, walk.tree, group)
     cdef Sums sums[FAN_VECTORS]
     cdef Py_ssize_t j, v
     cdef Reals q, nearest
     for v in range(FAN_VECTORS):
         sums[v].main = sums[v].divisor = fill(0)
-    for j in range(query.width):
-        q = fill(query.values[j])
+    for j in range(walk.query.width):
+        q = fill(walk.query.values[j])
         for v in range(FAN_VECTORS):
             nearest = maximum(q, load(boxes + 2 * j * FAN + v * LANES))
             nearest = minimum(nearest, load(boxes + (2 * j + 1) * FAN + v * LANES))
-            accumulate(term, &sums[v], nearest, q, query, j)
+            accumulate(term, &sums[v], nearest, q, &walk.query, j)
     for v in range(FAN_VECTORS):
         store(scores + v * LANES, sums[v].main)
+    walk.effort += 2 * FAN
+    return boxes_within(scores, walk.shortlist.limit)
 
 
 cdef inline unsigned boxes_within(const double* scores, double limit) noexcept nogil:
@@ -71,23 +89,39 @@ cdef inline int nearest_box(const double* scores, unsigned mask) noexcept nogil:
     return nearest
 
 
-cdef int visit_group(
+cdef inline int visit_group(
     NormTerm* term, Real* columns, Engine engine, Job job, Walk* walk, Py_ssize_t group,
     unsigned mask,
 ) except -1 nogil:
-    """Search the masked nodes of a group, nearest first."""
+    """Search the masked nodes of a group."""
     cdef double scores[FAN]
+    mask &= score_boxes(term, columns, walk, group, scores)
+    if not mask:
+        return 0
+    if group * FAN + lowest_bit(mask) >= walk.tree.n_leaves:
+        return scan_leaves(term, columns, engine, job, walk, group, mask)
+    return descend(term, columns, engine, job, walk, group * FAN, scores, mask)
+
+
+cdef int descend(
+    NormTerm* term, Real* columns, Engine engine, Job job, Walk* walk, Py_ssize_t first,
+    const double* scores, unsigned mask,
+) except -1 nogil:
+    """Search some inner nodes, nearest first."""
     cdef int lane
-    score_boxes(term, box_group(columns, walk.tree, group), &walk.query, scores)
-    job.effort += 2 * FAN
-    mask &= boxes_within(scores, walk.shortlist.limit)
     while mask:
         lane = nearest_box(scores, mask)
-        if group * FAN + lane >= walk.tree.n_leaves:
-            scan_leaf(term, columns, engine, job, walk, group * FAN + lane)
-        else:
-            visit_group(term, columns, engine, job, walk, group * FAN + lane, 0xFF)
+        visit_group(term, columns, engine, job, walk, first + lane, 0xFF)
         mask &= boxes_within(scores, walk.shortlist.limit) & ~(1u << lane)
+    if walk.effort > POLL_ROWS:
+        report(engine, job, walk)
+    return 0
+
+
+cdef inline int report(Engine engine, Job job, Walk* walk) except -1 nogil:
+    job.effort += walk.effort
+    job.spend(walk.effort * engine.formula.cost)
+    walk.effort = 0
     return 0
 
 
@@ -96,13 +130,13 @@ cdef inline int climb(
 ) except -1 nogil:
     """Search a leaf, then the siblings of it and of each boxed ancestor."""
     cdef unsigned siblings
-    scan_leaf(term, columns, engine, job, walk, node)
+    scan_leaves(term, columns, engine, job, walk, node >> 3, 1u << (node & 7))
     while node > 1:
         # Group 0 holds the top level: nodes 2 and 3, or 4 to 7.
         siblings = 0xFF if node >= FAN else 0xF0 if node >= 4 else 0x0C
-        visit_group(term, columns, engine, job, walk, node // FAN, siblings ^ (1u << node % FAN))
-        node //= FAN
-    return 0
+        visit_group(term, columns, engine, job, walk, node >> 3, siblings ^ 1u << (node & 7))
+        node >>= 3
+    return report(engine, job, walk)
 
 
 cdef int walk_tree(

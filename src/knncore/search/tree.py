@@ -3,8 +3,6 @@
 import math
 from typing import Any
 
-import numpy as np
-
 from knncore import _core
 from knncore.search.rows import FLOAT64, sample_of
 from knncore.search.threads import count_threads, run_chunks
@@ -12,7 +10,8 @@ from knncore.search.training import Training
 
 # A leaf is scored 16 rows at a time, and has a box that is worth two rows: smaller leaves only
 # lose. Leaves hold between half of the size and all of it, on average.
-MIN_LEAF_SIZE = 40
+import os
+MIN_LEAF_SIZE = int(os.environ.get("L",40))
 SECONDS_PER_MOVE = 0.25e-9  # one value through one split
 SUBTREE_SECONDS = 0.02  # larger nodes are split one at a time, to let Ctrl-C through
 SAMPLE_ROWS = 1280
@@ -28,7 +27,6 @@ def build_tree(training: Training) -> Any:
         tree.fill, count, 2e-9 + training.geometry.formula.cost * 0.05e-9 + width * 1e-9, n_jobs
     )
 
-    values, masks = np.empty(count + 1), np.empty(count + 1, np.uint8)
     level_seconds = count * (width + 4) * SECONDS_PER_MOVE
     n_threads = count_threads(level_seconds * depth, n_jobs)
     n_subtrees = max(level_seconds * depth / SUBTREE_SECONDS, n_threads)
@@ -38,7 +36,7 @@ def build_tree(training: Training) -> Any:
 
         def split(start: int, stop: int, first: int = 2**level, levels: int = levels) -> None:
             for node in range(first + start, first + stop):
-                tree.split(node, levels, values, masks)
+                tree.split(node, levels)
 
         run_chunks(split, 2**level, level_seconds * max(levels, 1) / 2**level, n_jobs)
     tree.seal()
