@@ -13,14 +13,20 @@ MSVC = PLATFORM.startswith("win")
 STABLE_ABI = not sysconfig.get_config_var("Py_GIL_DISABLED")
 
 # Fusing a multiply with an add would change the last bit of a distance.
-COMMON_FLAGS = ["/O2", "/fp:precise"] if MSVC else ["-O3", "-ffp-contract=off", "-fno-math-errno"]
+COMMON_FLAGS = (
+    ["/O2", "/fp:precise"]
+    if MSVC
+    else ["-O3", "-ffp-contract=off", "-fno-math-errno", "-fno-trapping-math"]
+)
 AVX2 = ["-mavx2", "-mbmi", "-mbmi2", "-mpopcnt"]
 AVX512 = [*AVX2, "-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl", "-mavx512vnni"]
 
 builds = {"knncore_baseline": [], "_votes": []}
 if PLATFORM.endswith(("x86_64", "amd64")):
     builds["knncore_avx2"] = ["/arch:AVX2"] if MSVC else AVX2
-    builds["knncore_avx512"] = ["/arch:AVX512"] if MSVC else AVX512
+    builds["knncore_vnni"] = ["/arch:AVX512"] if MSVC else AVX512
+    if not MSVC:  # which has no switch for the vector popcount
+        builds["knncore_avx512"] = [*AVX512, "-mavx512vpopcntdq"]
 elif PLATFORM.endswith(("aarch64", "arm64")) and not MSVC:
     builds["knncore_dotprod"] = ["-march=armv8.2-a+dotprod"]
 
@@ -47,6 +53,7 @@ setup(
             "cdivision": True,
             "initializedcheck": False,
             "auto_pickle": False,
+            "autotestdict": False,
             "freethreading_compatible": True,
         },
     ),

@@ -14,7 +14,8 @@ REQUIRED_FEATURES = {
     "baseline": (),
     "dotprod": ("ASIMDDP",),
     "avx2": ("AVX2", "POPCNT", "BMI2"),
-    "avx512": ("AVX512_SKX", "AVX512VNNI"),
+    "vnni": ("AVX512_SKX", "AVX512VNNI"),
+    "avx512": ("AVX512_SKX", "AVX512VNNI", "AVX512VPOPCNTDQ"),
 }
 
 

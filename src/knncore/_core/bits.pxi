@@ -3,8 +3,12 @@
 #     packed[strip][word][row of the strip], 64 features to a word
 
 cdef enum:
-    BIT_BLOCK = 512
+    BIT_BLOCK = 1024
     WORDS_PER_COUNT = 31  # as many as count_common can add up
+
+cdef struct Sieve:
+    # A row within the limit shares at least slope * (its own bits) + offset with the query.
+    Reals slope, offset
 
 
 cdef inline double pack_bits(
@@ -96,27 +100,56 @@ cdef class BitScan(Scan):
         Py_ssize_t size,
     ) except -1 nogil:
         cdef Reals both[STRIP_VECTORS]
-        cdef Reals distances, ones = fill(shortlist.square), width = fill(self.rows.width)
         cdef double limit = ordered_limit(shortlist)
-        # Testing top <= limit * bottom, with room for its rounding, spares nearly every division.
-        cdef Reals loose = fill(min(limit, 2.0) * (1 + 4 * DBL_EPSILON) if limit >= 0 else 0)
-        cdef Kind kind = self.formula.kind
-        cdef Py_ssize_t v, slot, strip = start, stop = start + size
-        cdef Sums fraction
+        cdef Sieve sieve = make_sieve(self.formula.kind, shortlist.square, self.rows.width, limit)
+        cdef Py_ssize_t v, strip = start, stop = start + size, n_words = self.n_words
+        cdef const uint64_t* packed = self.packed
+        cdef const double* ones = self.ones
+        cdef unsigned passing
         job.reserve(shortlist, size + STRIP)
         while strip < stop:
-            count_both(self.packed + strip * self.n_words, query, self.n_words, both)
+            count_both(packed + strip * n_words, query, n_words, both)
+            passing = 0
             for v in range(STRIP_VECTORS):
-                slot = strip + v * LANES
-                fraction = boolean_fraction(kind, both[v], load(self.ones + slot), ones, width)
-                if mask_at_most(fraction.main, multiply(loose, fraction.divisor)):
-                    distances = ratio_or_zero(fraction.main, fraction.divisor)
-                    offer(shortlist, distances, self.ids + slot,
-                          mask_at_most(distances, fill(limit)) & first_lanes(stop - slot))
+                passing |= mask_at_most(
+                    add(multiply(load(ones + strip + v * LANES), sieve.slope), sieve.offset), both[v]
+                )
+            if passing:
+                for v in range(STRIP_VECTORS):
+                    self.offer_counts(shortlist, both[v], strip + v * LANES, stop, limit)
             strip += STRIP
         if shortlist.count >= shortlist.review_at:
             self.review(job, shortlist)
         return 0
+
+    cdef inline void offer_counts(
+        self, Shortlist* shortlist, Reals both, Py_ssize_t slot, Py_ssize_t stop, double limit
+    ) noexcept nogil:
+        cdef Sums fraction = boolean_fraction(
+            self.formula.kind, both, load(self.ones + slot), fill(shortlist.square),
+            fill(self.rows.width),
+        )
+        cdef Reals distances = ratio_or_zero(fraction.main, fraction.divisor)
+        offer(shortlist, distances, self.ids + slot,
+              mask_at_most(distances, fill(limit)) & first_lanes(stop - slot))
+
+
+cdef inline double excess(
+    Kind kind, double both, double row, double query, double width, double limit
+) noexcept nogil:
+    cdef Sums fraction = boolean_fraction(kind, fill(both), fill(row), fill(query), fill(width))
+    return first_lane(fraction.main) - limit * first_lane(fraction.divisor)
+
+
+cdef inline Sieve make_sieve(Kind kind, double query, double width, double limit) noexcept nogil:
+    """Solve top <= limit * bottom for the shared bits. Except in Yule's, both sides are linear."""
+    if kind == YULE or limit > 1:
+        return Sieve(fill(0), fill(0))
+    cdef double base = excess(kind, 0, 0, query, width, limit)
+    cdef double per_shared = base - excess(kind, 1, 0, query, width, limit)
+    cdef double per_own = excess(kind, 0, 1, query, width, limit) - base
+    # per_shared is at least 1, and with 2 ** 20 features rounding stays far below 0.01 bits.
+    return Sieve(fill(per_own / per_shared), fill(base / per_shared - 0.01))
 
 
 cdef inline void count_both(
@@ -125,9 +158,7 @@ cdef inline void count_both(
     """For each row of a strip, the number of bits that it shares with the query."""
     cdef Bits counts[STRIP_VECTORS]
     cdef Py_ssize_t v, word, start = 0
-    for v in range(STRIP_VECTORS):
-        both[v] = fill(0)
-    while start < n_words:
+    while True:
         for v in range(STRIP_VECTORS):
             counts[v] = fill_bits(0)
         for word in range(start, min(start + WORDS_PER_COUNT, n_words)):
@@ -136,5 +167,7 @@ cdef inline void count_both(
                     counts[v], load_bits(strip + word * STRIP + v * LANES), fill_bits(query[word])
                 )
         for v in range(STRIP_VECTORS):
-            both[v] = add(both[v], total_count(counts[v]))
+            both[v] = add(both[v], total_count(counts[v])) if start else total_count(counts[v])
         start += WORDS_PER_COUNT
+        if start >= n_words:
+            break

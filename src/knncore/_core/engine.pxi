@@ -95,14 +95,19 @@ cdef class Engine:
 
     cdef int answer_all(self, Job job) except -1 nogil:
         cdef Py_ssize_t i, count, start = 0
+        self.plan(job)
         while start < job.n_queries:
             count = min(job.batch, job.n_queries - start)
             for i in range(count):
-                self.begin(job, &job.shortlists[i], start + i)
+                self.begin(job, &job.shortlists[i], job.take_query(start + i))
             self.search(job, count)
             for i in range(count):
                 self.finish(job, &job.shortlists[i])
             start += count
+        return 0
+
+    cdef int plan(self, Job job) except -1 nogil:
+        """Set the order of the queries, if that matters."""
         return 0
 
     cdef int search(self, Job job, Py_ssize_t count) except -1 nogil:
@@ -180,7 +185,7 @@ cdef class Engine:
             return gather_within(job, shortlist)
         if shortlist.is_blank:
             return write_first_rows(job, shortlist)
-        if shortlist.count - shortlist.settled > max(shortlist.k, <Py_ssize_t>STRIP):
+        if shortlist.count - shortlist.settled > max(shortlist.k, self.formula.lanes):
             tighten(shortlist, job.scratch)
         self.measure_survivors(job, shortlist)
         if shortlist.count > max(shortlist.k, <Py_ssize_t>SHORT_LIST):
@@ -202,7 +207,7 @@ cdef class Engine:
             size = min(count - start, <Py_ssize_t>STRIP)
             for i in range(STRIP):
                 ids[i] = <int32_t>pairs.rows[start + min(i, size - 1)]
-            if self.formula.is_scalar():
+            if self.formula.lanes == 1:
                 for i in range(size):
                     self.rows.read(ids[i], job.row_buffer)
                     distances[i] = self.formula.measure_one(shortlist.query, job.row_buffer)

@@ -2,6 +2,7 @@
 
 cdef enum:
     POLL_WORK = 40_000_000  # plain terms between polls: about 5 ms
+    LOOK_AHEAD = 8
 
 
 class Crowded(Exception):
@@ -19,6 +20,8 @@ cdef class Job(Arena):
     cdef Py_ssize_t n_queries
     cdef Py_ssize_t first_self  # the training row that is query 0, or -1
     cdef int share, n_shares  # this call searches one share of the training rows
+    cdef int32_t* order  # in which to take the queries, or NULL
+    cdef int32_t* leaves  # of each query, if an engine orders them by a tree
     cdef object poll  # called now and then; raises to stop the search
     cdef double unpolled
     cdef double effort  # rows and boxes scored in float64
@@ -83,6 +86,20 @@ cdef class Job(Arena):
                     self.poll()
                 PyErr_CheckSignals()
         return 0
+
+    cdef inline Py_ssize_t take_query(self, Py_ssize_t turn) noexcept nogil:
+        """The query whose turn it is. If they are out of order, fetch a later one's memory."""
+        if self.order == NULL:
+            return turn
+        cdef Py_ssize_t later = self.order[min(turn + LOOK_AHEAD, self.n_queries - 1)]
+        prefetch(self.dense_queries.address(later))
+        prefetch(self.leaves + later)
+        if self.k:
+            prefetch(self.distances + later * self.k)
+            prefetch(self.indices + later * self.k)
+            prefetch(self.distances + (later + 1) * self.k - 1)
+            prefetch(self.indices + (later + 1) * self.k - 1)
+        return self.order[turn]
 
     cdef inline Py_ssize_t share_start(self, Py_ssize_t count, int offset) noexcept nogil:
         """Where this share (offset 0) or the next (offset 1) starts among count items."""

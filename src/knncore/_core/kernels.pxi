@@ -10,7 +10,7 @@ from libc.math cimport (
     INFINITY, M_PI, NAN, asin, cos, fabs, frexp, ldexp, nextafter, pow, sin, sqrt,
 )
 from libc.stdint cimport (
-    INT32_MAX, INT32_MIN, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t,
+    INT32_MAX, INT32_MIN, int16_t, int32_t, int64_t, uint8_t, uint32_t, uint64_t,
 )
 from libc.stdlib cimport calloc, free, realloc
 from libc.string cimport memcmp, memcpy, memmove, memset
@@ -40,15 +40,17 @@ include "engine.pxi"
 # Engines
 include "scan.pxi"
 include "bits.pxi"
-include "codes.pxi"
-include "screen.pxi"
 include "sparse.pxi"
 include "given.pxi"
 include "tree_build.pxi"
 include "tree_search.pxi"
 include "tree.pxi"
+include "grid.pxi"
+include "tile.pxi"
+include "coded_rows.pxi"
+include "aim.pxi"
+include "screen.pxi"
 
-PANEL_ROWS = PANEL
 HAS_BYTE_CODES = HAS_DOT8 != 0
 VECTOR_LANES = LANES
 WIDEST_CODED_ROW = MAX_CODED_WIDTH

@@ -1,7 +1,7 @@
 # Working memory that is freed with its owner, however a call ends.
 
 cdef enum:
-    MAX_ALLOCATIONS = 16
+    MAX_ALLOCATIONS = 12
 
 
 cdef int out_of_memory(size_t n_bytes) except -1 with gil:

@@ -39,17 +39,18 @@ cdef class Formula:
     cdef double least_plain_sum  # below this, Minkowski's sum has lost bits to underflow
     cdef double largest_value
     cdef bint is_angular
+    cdef Py_ssize_t lanes  # rows measured at a time: one, if the formula calls the C library
     cdef readonly double cost  # of one pair, in plain terms
 
     def __cinit__(self, Kind kind, Py_ssize_t width, double p, parameters, double largest_value):
         self.kind, self.width, self.p, self.largest_value = kind, width, p, largest_value
         self.parameters = parameters
         self.is_angular = kind in (COSINE, CORRELATION)
-        self.cost = width
+        self.cost, self.lanes = width, STRIP
         if kind == MINKOWSKI:
             self.least_plain_sum = DBL_MIN * max(1.0, parameters.max())
         if kind in (MINKOWSKI, HAVERSINE):
-            self.cost *= 200
+            self.cost, self.lanes = 200 * width, 1
         elif kind == MAHALANOBIS:
             self.cost *= width
 
@@ -126,10 +127,6 @@ cdef class Formula:
             ratio = divide(fill(self.width), sums.divisor)
             return minimum(square_root(multiply(sums.main, ratio)), fill(INFINITY))
         return sums.main
-
-    cdef inline bint is_scalar(self) noexcept nogil:
-        """Whether the formula calls the C library, and so takes one row at a time."""
-        return self.kind == MINKOWSKI or self.kind == HAVERSINE
 
     cdef double measure_one(self, const double* query, const double* row) noexcept nogil:
         if self.kind == HAVERSINE:

@@ -4,6 +4,7 @@
 cdef enum:
     SHORT_LIST = 24 + 24 * (LANES == 8)  # counting ranks beats partitioning up to here
     PADDING = 2 * LANES + 2 * (LANES == 1)
+    WIDEST_MOVE = LANES << (WORD_LANES == 16)  # only AVX-512 compresses 32-bit lanes as such
     MAX_PARTITIONS = 64  # deeper than this the pivots are failing, and the heap takes over
 
 cdef double[8] LANE_NUMBERS = [0, 1, 2, 3, 4, 5, 6, 7]
@@ -14,27 +15,29 @@ cdef struct Scratch:
 
 
 cdef inline Py_ssize_t lanes_of(Number* tag) noexcept nogil:
-    return 16 if sizeof(Number) == 4 and WORD_LANES == 16 else LANES
+    return <Py_ssize_t>WIDEST_MOVE if sizeof(Number) == 4 else <Py_ssize_t>LANES
 
 
-cdef inline unsigned mask_at(Number* tag, const uint8_t* masks, Py_ssize_t i) noexcept nogil:
-    return masks[2 * i] | masks[2 * i + 1] << 8 if lanes_of(tag) == 16 else masks[i]
+cdef inline unsigned mask_at(const uint8_t* masks, Py_ssize_t start, Py_ssize_t lanes) noexcept nogil:
+    masks += start >> LANE_BITS
+    return masks[0] | masks[1] << LANES if lanes > LANES else masks[0]
 
 
-cdef inline void move_lanes(
-    Number* source, unsigned mask, Number* target, unsigned other_mask, Number* other_target
-) noexcept nogil:
-    """Copy some lanes of a vector to one place and some to another, writing whole vectors."""
-    cdef Words words
-    cdef Reals reals
-    if lanes_of(source) == 16:
-        words = load_words(<int32_t*>source)
-        store_words(<int32_t*>target, compress_words(words, mask))
-        store_words(<int32_t*>other_target, compress_words(words, other_mask))
+cdef inline void move_lanes(const Number* source, unsigned mask, Number* target) noexcept nogil:
+    """Copy the masked lanes of a vector. A whole vector is written."""
+    if lanes_of(target) > LANES:
+        store_words(<int32_t*>target, compress_words(load_words(<const int32_t*>source), mask))
     else:
-        reals = load(source)
-        store(target, compress(reals, mask))
-        store(other_target, compress(reals, other_mask))
+        store(target, compress(load(source), mask))
+
+
+cdef inline Py_ssize_t move_tail(
+    const Number* tail, unsigned mask, Number* target
+) noexcept nogil:
+    move_lanes(tail, mask & ((1u << lanes_of(target)) - 1), target)
+    if lanes_of(target) < WIDEST_MOVE:
+        move_lanes(tail + LANES, mask >> LANES, target + count_lanes(mask & ALL_LANES))
+    return count_lanes(mask)
 
 
 cdef inline Py_ssize_t partition_column(
@@ -42,20 +45,21 @@ cdef inline Py_ssize_t partition_column(
 ) noexcept nogil:
     """Move the values that scratch.masks marks to the front, and return how many there are.
 
-    Nothing is written past the column's end, where another thread may be at work. So the last,
-    partial vector goes to the scratch first, with its marked values ahead of all that is unmarked.
+    Columns of every type get the same permutation. Nothing is written past the end, where another
+    thread may be at work: so the ragged tail goes to the scratch first, marked values ahead.
     """
     cdef Number* moved = <Number*>scratch.values
-    cdef Py_ssize_t i, lanes = lanes_of(column), whole = count // lanes, front = 0
-    cdef unsigned every = (1u << lanes) - 1, tail = (1u << (count - whole * lanes)) - 1
-    cdef unsigned mask = mask_at(column, scratch.masks, whole) & tail
-    cdef Py_ssize_t late = count_lanes(mask)
-    cdef Number* rest = moved + (count - whole * lanes)
-    move_lanes(column + whole * lanes, mask, moved, mask ^ tail, moved + late)
-    for i in range(whole):
-        mask = mask_at(column, scratch.masks, i)
-        move_lanes(column + i * lanes, mask, column + front, mask ^ every, rest + i * lanes - front)
+    cdef Py_ssize_t lanes = lanes_of(column), whole = count & -<Py_ssize_t>WIDEST_MOVE, front = 0, i = 0
+    cdef unsigned every = (1u << lanes) - 1, tail = (1u << (count - whole)) - 1
+    cdef unsigned mask = mask_at(scratch.masks, whole, WIDEST_MOVE) & tail
+    cdef Py_ssize_t late = move_tail(column + whole, mask, moved)
+    cdef Number* rest = moved + late + move_tail(column + whole, mask ^ tail, moved + late)
+    while i < whole:
+        mask = mask_at(scratch.masks, i, lanes)
+        move_lanes(column + i, mask ^ every, rest + i - front)
+        move_lanes(column + i, mask, column + front)
         front += count_lanes(mask)
+        i += lanes
     memcpy(column + front, moved, (count - front) * sizeof(Number))
     return front + late
 

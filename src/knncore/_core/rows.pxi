@@ -97,13 +97,48 @@ cdef inline Extent extent(const Number* values, Py_ssize_t count) noexcept nogil
     return Extent(min_of_lanes(low), max_of_lanes(high))
 
 
-def value_range(const Real[::1] values):
+def value_range(matrix):
     """Return the least and greatest value, passing over NaN, and whether there was a NaN."""
-    cdef Py_ssize_t i, count = values.shape[0]
+    cdef Rows rows = Rows(matrix)
+    cdef Py_ssize_t count = rows.count * rows.width
     cdef Extent found
-    cdef int has_nan = 0
+    cdef bint has_nan = False
     with nogil:
-        found = extent(&values[0], count)
-        for i in range(count):
-            has_nan |= values[i] != values[i]
-    return found.low, found.high, has_nan != 0
+        if rows.view.itemsize == 8:
+            found = checked_extent(<const double*>rows.view.buf, count, &has_nan)
+        elif rows.view.itemsize == 4:
+            found = checked_extent(<const float*>rows.view.buf, count, &has_nan)
+        else:
+            found = byte_extent(<const uint8_t*>rows.view.buf, count)
+    return found.low, found.high, has_nan
+
+
+cdef inline Extent checked_extent(const Real* values, Py_ssize_t count, bint* has_nan) noexcept nogil:
+    cdef Py_ssize_t i
+    cdef int undefined = 0
+    for i in range(count):
+        undefined |= values[i] != values[i]
+    has_nan[0] = undefined
+    return extent(values, count)
+
+
+cdef inline Extent byte_extent(const uint8_t* values, Py_ssize_t count) noexcept nogil:
+    cdef uint8_t low = 255, high = 0
+    cdef Py_ssize_t i
+    for i in range(count):
+        low, high = min(values[i], low), max(values[i], high)
+    return Extent(low, high)
+
+
+def copy_as_bytes(const Real[::1] values, uint8_t[::1] out):
+    """Copy values that are all whole numbers from 0 to 255, and say whether they were."""
+    cdef Py_ssize_t i
+    cdef int32_t whole, differs = 0
+    cdef Real value
+    with nogil:
+        for i in range(values.shape[0]):
+            value = values[i]
+            whole = <int32_t>(value if (value > 0) & (value < 256) else 0)
+            differs |= <Real>whole != value
+            out[i] = <uint8_t>whole
+    return not differs

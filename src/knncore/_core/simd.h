@@ -148,11 +148,16 @@ FN Words count_bits_in_bytes(Words a) {
                         OP(shuffle_epi8)(counts, WHOLE(and)(OP(srli_epi16)(a, 4), nibble)));
 }
 #endif
+#if defined(__AVX512VPOPCNTDQ__)
+TERNARY(Bits, count_common, OP(add_epi64)(a, OP(popcnt_epi64)(WHOLE(and)(b, c))))
+#define total_count OP(cvtepi64_pd)
+#else
 TERNARY(Bits, count_common, OP(add_epi8)(a, count_bits_in_bytes(WHOLE(and)(b, c))))
 FN Reals total_count(Bits a) { /* An integer placed in the mantissa of 2^52 reads as 2^52 + itself. */
     Reals sums = AS_REALS(OP(sad_epu8)(a, fill_words(0))), big = fill(4503599627370496.0);
     return subtract(OP(or_pd)(sums, big), big);
 }
+#endif
 
 #elif (defined(__aarch64__) || defined(_M_ARM64)) && !defined(KNNCORE_PORTABLE) /* ------ NEON */
 #include <arm_neon.h>

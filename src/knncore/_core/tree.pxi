@@ -1,8 +1,5 @@
 # The KD-tree as an engine. Its build comes in steps, so that the caller can spread them on threads.
 
-cdef enum:
-    LOOK_AHEAD = 8  # queries whose input and output are fetched early
-
 # Points that are rounded to float32 move by this fraction of their length, or by an underflow.
 cdef double FLOAT32_ERROR = 2.0 ** -22
 cdef double FLOAT32_TINY = 1e-37
@@ -61,7 +58,7 @@ cdef class Tree(Engine):
             first, after = 2 * first, 2 * after
         cdef Span span = Span(tree.starts[first - tree.n_leaves], 0)
         span.count = tree.starts[after - tree.n_leaves] - span.start
-        cdef Buffer values = Buffer((span.count + PADDING) * (8 if self.is_wide else 4))
+        cdef Buffer values = Buffer((span.count + 2 * PADDING) * (8 if self.is_wide else 4))
         cdef Buffer masks = Buffer(span.count // LANES + 2)
         cdef Scratch scratch = Scratch(<double*>values.data, <uint8_t*>masks.data)
         with nogil:
@@ -81,26 +78,33 @@ cdef class Tree(Engine):
     cdef Py_ssize_t max_batch(self) noexcept:
         return 1
 
-    cdef int answer_all(self, Job job) except -1 nogil:
+    def leaves_of(self, rows):
+        """Return the number of the leaf in which each row falls."""
+        cdef Job job = Job.__new__(Job)
+        job.queries, job.n_queries = rows, len(rows)
+        self.open(job)
+        leaves = np.empty(len(rows), np.int32)
+        cdef int32_t[::1] out = leaves
+        with nogil:
+            locate(&self.layout, self.space, job, job.strip, &out[0])
+        return leaves - self.layout.n_leaves
+
+    cdef int plan(self, Job job) except -1 nogil:
+        job.leaves = <int32_t*>job.allocate(job.n_queries * sizeof(int32_t))
+        locate(&self.layout, self.space, job, job.strip, job.leaves)
+        if job.n_queries > 1:
+            job.order = order_by_leaf(&self.layout, job, job.leaves)
+        return 0
+
+    cdef int search(self, Job job, Py_ssize_t count) except -1 nogil:
         cdef Layout* tree = &self.layout
         cdef Shortlist* shortlist = job.shortlists
-        cdef int32_t* leaves = <int32_t*>job.allocate(job.n_queries * sizeof(int32_t))
-        locate(tree, self.space, job, job.strip, leaves)
-        cdef int32_t* order = order_by_leaf(tree, job, leaves)
-        cdef Walk walk = Walk(
-            tree, shortlist, Query(shortlist.point, tree.width, &self.space.factors[0], self.formula.p), 0
-        )
-        cdef Py_ssize_t i
-        for i in range(job.n_queries):
-            fetch_early(job, order[min(i + LOOK_AHEAD, job.n_queries - 1)], leaves)
-            self.begin(job, shortlist, order[i])
-            restart(shortlist, self.ruler_at(self.space, shortlist.point), self.space)
-            if self.is_wide:
-                walk_tree(<double*>tree.columns, self, job, &walk, leaves[order[i]])
-            else:
-                walk_tree(<float*>tree.columns, self, job, &walk, leaves[order[i]])
-            self.finish(job, shortlist)
-        return 0
+        cdef Query query = Query(shortlist.point, tree.width, &self.space.factors[0], self.formula.p)
+        cdef Walk walk = Walk(tree, shortlist, query, 0)
+        restart(shortlist, self.ruler_at(self.space, shortlist.point), self.space)
+        if self.is_wide:
+            return walk_tree(<double*>tree.columns, self, job, &walk, job.leaves[shortlist.number])
+        return walk_tree(<float*>tree.columns, self, job, &walk, job.leaves[shortlist.number])
 
     cdef inline Ruler ruler_at(self, Space space, const double* point) noexcept nogil:
         cdef double p = 2 if space.norm == L2 else self.formula.p if space.norm == LP else 1
@@ -121,13 +125,3 @@ cdef class Tree(Engine):
             for v in range((count + LANES - 1) // LANES):
                 store(keys + v * LANES, square_root(load(keys + v * LANES)))
         return 0
-
-
-cdef inline void fetch_early(Job job, Py_ssize_t query, const int32_t* leaves) noexcept nogil:
-    prefetch(job.dense_queries.address(query))
-    prefetch(leaves + query)
-    if job.k:
-        prefetch(job.distances + query * job.k)
-        prefetch(job.indices + query * job.k)
-        prefetch(job.distances + (query + 1) * job.k - 1)
-        prefetch(job.indices + (query + 1) * job.k - 1)

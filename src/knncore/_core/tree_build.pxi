@@ -60,7 +60,7 @@ cdef inline Cut widest_axis(const Real* columns, const Layout* tree, Span span) 
 cdef double sample_median(const Real* column, Py_ssize_t count) noexcept nogil:
     cdef double keys[MEDIAN_SAMPLE + PADDING]
     cdef double rows[MEDIAN_SAMPLE + PADDING]
-    cdef double values[MEDIAN_SAMPLE + PADDING]
+    cdef double values[MEDIAN_SAMPLE + 2 * PADDING]
     cdef uint8_t masks[MEDIAN_SAMPLE + PADDING]
     cdef Py_ssize_t i, size = min(count // 4 | 1, <Py_ssize_t>MEDIAN_SAMPLE)
     for i in range(size):  # multiples of the golden ratio follow no period in the data

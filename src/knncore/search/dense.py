@@ -2,14 +2,19 @@
 
 from knncore import _core
 from knncore.search import screen, tree
+from knncore.search.blocks import MAX_DEPTH, Guide, boxed_blocks, build_guide, plain_blocks
 from knncore.search.metrics import Metric
 from knncore.search.searcher import Searcher
 from knncore.search.threads import run_chunks
 from knncore.search.training import Training
 
 SCAN_BATCH = 48
-MIN_INDEXED_VALUES = 4096  # scanning fewer takes less than the Python calls that build an index
+MIN_INDEXED_ROWS = 192  # fewer are scanned as fast as they are searched
+MIN_GUIDED_ROWS = 2048
 ALWAYS_TREE_WIDTH = 4
+ALWAYS_BOXED_WIDTH = 10
+GLANCE_WIDTH, GLANCE_DEPTH = 32, 4  # wider rows rarely prune, so a small guide is tried first
+TREE_EFFORT = 5.5  # a full tree's effort for ten neighbours, over its guide's
 
 
 def dense_searcher(training: Training, metric: Metric, algorithm: str) -> Searcher:
@@ -20,24 +25,36 @@ def dense_searcher(training: Training, metric: Metric, algorithm: str) -> Search
     if space is None:
         return _scan(training)
     if algorithm in ("kd_tree", "ball_tree"):
-        return _tree(training, min(count, 20 * 1.9 ** min(space.width, 40)))
-    if count * training.geometry.formula.cost < MIN_INDEXED_VALUES:
+        return _tree(training, min(count, 40 * 1.9 ** min(space.width, 40)))
+    if count < MIN_INDEXED_ROWS:
         return _scan(training)
     if algorithm == "auto" and space.width <= ALWAYS_TREE_WIDTH:
-        return _tree(training, 50 * space.width)
+        return _tree(training, 100 * space.width)
 
-    can_screen = screen.can_screen(space)
+    guide, can_screen = _useful_guide(training), screen.can_screen(space)
     lattice = screen.lattice_grid(training) if can_screen else None
-    if algorithm == "auto":
+    if algorithm == "auto" and guide is not None:
         rival = _scan_seconds(training)
         if can_screen:
-            rival = screen.query_seconds(training, lattice is not None)
-        effort = tree.estimate_effort(training)
-        if tree.query_seconds(effort, space.width) < rival:
-            return _tree(training, effort)
+            rival = screen.query_seconds(training, lattice is not None, guide)
+        if tree.query_seconds(TREE_EFFORT * guide.effort, space.width) < rival:
+            return _tree(training, TREE_EFFORT * guide.effort)
     if not can_screen:
         return _scan(training)
-    return Searcher("screen", *screen.build_screen(training, lattice), SCAN_BATCH)
+    blocks = plain_blocks(training) if guide is None else boxed_blocks(training, guide)
+    engine, seconds = screen.build_screen(training, lattice, blocks)
+    return Searcher("screen", engine, seconds, SCAN_BATCH, divides_rows=guide is None)
+
+
+def _useful_guide(training: Training) -> Guide | None:
+    """Return a guide, if boxes rule out enough of these rows."""
+    width, count = training.geometry.space.width, len(training.ids)
+    if count < MIN_GUIDED_ROWS:
+        return None
+    guide = build_guide(training, GLANCE_DEPTH if width > GLANCE_WIDTH else MAX_DEPTH)
+    if width > GLANCE_WIDTH and guide.prunes:
+        guide = build_guide(training)
+    return guide if guide.prunes or width <= ALWAYS_BOXED_WIDTH else None
 
 
 def _tree(training: Training, effort: float) -> Searcher:
@@ -52,7 +69,7 @@ def _scan_seconds(training: Training) -> float:
 
 def _scan(training: Training) -> Searcher:
     engine = _core.kernels.Scan(*training.engine_arguments)
-    return Searcher("scan", engine, _scan_seconds(training), SCAN_BATCH)
+    return Searcher("scan", engine, _scan_seconds(training), SCAN_BATCH, divides_rows=True)
 
 
 def _bits(training: Training, metric: Metric) -> Searcher:
@@ -68,5 +85,7 @@ def _bits(training: Training, metric: Metric) -> Searcher:
     )
     if metric.name == "hamming" and not all(binary):
         return _scan(training)
-    per_row = (width / 64 + 2) * 0.6e-9 / _core.kernels.VECTOR_LANES
-    return Searcher("bits", engine, 0.5e-6 + len(training.ids) * per_row, SCAN_BATCH)
+    per_row = (width / 64 + 2) * 0.35e-9 / _core.kernels.VECTOR_LANES
+    return Searcher(
+        "bits", engine, 0.5e-6 + len(training.ids) * per_row, SCAN_BATCH, divides_rows=True
+    )

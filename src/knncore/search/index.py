@@ -262,7 +262,7 @@ class Index:
 
     def _count_shares(self, n_queries: int, k: int, n_jobs: int | None) -> int:
         """The threads among which to divide the rows, where queries are too few to divide."""
-        if not 0 < n_queries < self._searcher.batch // 2:
+        if not (self._searcher.divides_rows and 0 < n_queries < self._searcher.batch // 2):
             return 1
         # One pass over the rows takes as long as some six queries that share it.
         n_threads = count_threads(max(n_queries, 6) * self._searcher.seconds, n_jobs)

@@ -70,9 +70,7 @@ def extent_of(values: np.ndarray) -> Extent:
     """Return the extent of a C-ordered array of a kernel type."""
     if values.size == 0:
         return Extent(0.0, 0.0)
-    if values.dtype == UINT8:
-        return Extent(float(values.min()), float(values.max()))
-    return Extent(*_core.kernels.value_range(values.reshape(-1)))
+    return Extent(*_core.kernels.value_range(values.reshape(1, -1)))
 
 
 def check_extent(extent: Extent, metric: Metric) -> None:
@@ -123,19 +121,7 @@ def check_spread(spread: float, metric: Metric) -> None:
 def own_rows(X: np.ndarray, metric: Metric, n_jobs: int | None) -> tuple[np.ndarray, Extent]:
     """Return a checked, read-only copy of training rows, and the extent of their values."""
     check_shape(X.shape, MAX_DENSE_FEATURES)
-    rows = np.empty(X.shape, _narrowest_type(X))
-    step = max(COPY_BYTES // rows.strides[0], 1)
-    extents = []
-
-    def copy(start: int, stop: int) -> None:
-        for first in range(start, stop, step):
-            block = slice(first, min(first + step, stop))
-            rows[block] = X[block]
-            extents.append(extent_of(rows[block]))
-
-    run_chunks(copy, len(rows), rows.shape[1] * X.itemsize * SECONDS_PER_BYTE, n_jobs)
-    lows, highs, nans = zip(*extents, strict=True)
-    extent = Extent(min(lows), max(highs), any(nans))
+    rows, extent = _copy_as_bytes(X, metric, n_jobs) or _copy(X, _narrowest_type(X), n_jobs)
     check_extent(extent, metric)
     if metric.name == "haversine":
         check_angles(rows)
@@ -145,6 +131,47 @@ def own_rows(X: np.ndarray, metric: Metric, n_jobs: int | None) -> tuple[np.ndar
         check_spread(np.fmax.reduce(np.fmax.reduce(rows) - np.fmin.reduce(rows)), metric)
     rows.flags.writeable = False
     return rows, extent
+
+
+def _copy(X: np.ndarray, dtype: np.dtype, n_jobs: int | None) -> tuple[np.ndarray, Extent]:
+    rows = np.empty(X.shape, dtype)
+    step = max(COPY_BYTES // (X.shape[1] * X.itemsize), 1)
+    is_narrowed = X.dtype.kind == "f" and dtype == UINT8
+    extents = []
+
+    def copy(start: int, stop: int) -> None:
+        for first in range(start, stop, step):
+            source, target = (
+                X[first : min(first + step, stop)],
+                rows[first : min(first + step, stop)],
+            )
+            if not is_narrowed:
+                target[...] = source
+            elif not _core.kernels.copy_as_bytes(as_kernel_rows(source).ravel(), target.ravel()):
+                raise _NotBytes
+            extents.append(extent_of(target))
+
+    run_chunks(copy, len(rows), X.shape[1] * X.itemsize * SECONDS_PER_BYTE, n_jobs)
+    lows, highs, nans = zip(*extents, strict=True)
+    return rows, Extent(min(lows), max(highs), any(nans))
+
+
+class _NotBytes(Exception):
+    pass
+
+
+def _copy_as_bytes(
+    X: np.ndarray, metric: Metric, n_jobs: int | None
+) -> tuple[np.ndarray, Extent] | None:
+    """Floats that hold pixels or counts are stored as bytes: fresh memory is slow to come by."""
+    if X.dtype.kind != "f" or X.nbytes < COPY_BYTES or metric.name in ("precomputed", "pyfunc"):
+        return None
+    if not all(0 <= value <= 255 and value % 1 == 0 for value in X[-1, :8].tolist()):
+        return None
+    try:
+        return _copy(X, UINT8, n_jobs)
+    except _NotBytes:
+        return None
 
 
 def _narrowest_type(X: np.ndarray) -> np.dtype:

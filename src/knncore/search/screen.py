@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from knncore import _core
+from knncore.search.blocks import Blocks, Guide
 from knncore.search.rows import sample_of
 from knncore.search.spaces import rough_centre
 from knncore.search.threads import run_chunks
@@ -16,9 +17,9 @@ from knncore.search.training import Training
 
 SAMPLE_ROWS = 256
 HEADROOM = 4  # an int16 grid reaches this many times as far as 99% of the rows
-# Trying bytes on data that is not byte-valued costs a probe, and perhaps a second packing.
-MIN_BYTE_WIDTH = 32
-MIN_BYTE_VALUES = 2**20
+# Rounding to bytes leaves more survivors: at least this many for each neighbour. Bytes are tried
+# only where they could pay for those, since a failed try costs a second packing.
+MIN_BYTE_SURVIVORS = 4
 
 
 class Grid(NamedTuple):
@@ -36,12 +37,12 @@ def can_screen(space: Any) -> bool:
     return space.norm != kernels.Norm.LP and space.width <= kernels.WIDEST_CODED_ROW
 
 
-def query_seconds(training: Training, has_bytes: bool) -> float:
+def query_seconds(training: Training, has_bytes: bool, guide: Guide | None) -> float:
     """Return the time of a screened query."""
     kernels, space = _core.kernels, training.geometry.space
-    words = space.width / (4 if has_bytes else 2) * (1.5 if space.norm == kernels.Norm.LINF else 1)
-    per_row = (words + 2) * 0.07e-9 / kernels.VECTOR_LANES
-    return 0.5e-6 + space.width * 3e-9 + len(training.ids) * per_row
+    words = space.width / (4 if has_bytes else 2) * (1 if space.norm == kernels.Norm.L2 else 1.5)
+    words = words + 2 if guide is None else (words + 6) * guide.share_visited
+    return 0.6e-6 + space.width * 3e-9 + len(training.ids) * words * 0.07e-9 / kernels.VECTOR_LANES
 
 
 def lattice_grid(training: Training) -> Grid | None:
@@ -59,27 +60,25 @@ def lattice_grid(training: Training) -> Grid | None:
     return None
 
 
-def build_screen(training: Training, lattice: Grid | None) -> tuple[Any, float]:
+def build_screen(training: Training, lattice: Grid | None, blocks: Blocks) -> tuple[Any, float]:
     """Return a screen over the training rows, and the time of a query."""
     space = training.geometry.space
     if lattice is not None:
-        screen, residual = _pack(training, lattice)
+        screen, residual = _pack(training, lattice, blocks)
         if residual < 0.01 * math.sqrt(space.width):
-            return screen, query_seconds(training, True)
+            return screen, query_seconds(training, True, blocks.guide)
     points = space.points(training.rows[sample_of(training.ids, SAMPLE_ROWS)])
-    if (
-        _takes_bytes(space)
-        and space.width >= MIN_BYTE_WIDTH
-        and space.width * len(training.ids) >= MIN_BYTE_VALUES
-    ):
-        screen, _ = _pack(training, _byte_grid(points))
-        row_seconds = 70e-9 + training.rows.strides[0] * 0.05e-9
-        seconds = query_seconds(training, True)
-        seconds += training.probe(screen, len(training.ids)) * row_seconds
-        if seconds < query_seconds(training, False) + training.expected_k * row_seconds:
-            return screen, seconds
+    wide, narrow = (query_seconds(training, has_bytes, blocks.guide) for has_bytes in (False, True))
+    # What one more survivor costs, with the hits that come with it.
+    row_seconds = 110e-9 + training.rows.strides[0] * 0.07e-9
+    k = training.expected_k
+    if _takes_bytes(space) and wide - narrow > MIN_BYTE_SURVIVORS * k * row_seconds:
+        screen, _ = _pack(training, _byte_grid(points), blocks)
+        narrow += (training.probe(screen, k + 1) - k) * row_seconds
+        if narrow < wide:
+            return screen, narrow
         del screen
-    return _pack(training, _wide_grid(points, space))[0], query_seconds(training, False)
+    return _pack(training, _wide_grid(points, space), blocks)[0], wide
 
 
 def _takes_bytes(space: Any) -> bool:
@@ -94,7 +93,9 @@ def _byte_grid(points: np.ndarray) -> Grid:
     low, high, width = points.min(axis=0), points.max(axis=0), points.shape[1]
     # Uniform rounding errors have a squared length of width / 12, give or take sqrt(width / 180).
     max_residual = math.sqrt(width / 12 + 5 * math.sqrt(width / 180))
-    return Grid((low + high) / 2, _scale(255, 1.15 * (high - low).max()), True, max_residual)
+    reach = 0.66 * (high - low).max()  # on Gaussian rows 5 deviations, which leaves the fewest
+    centre = np.clip(points.mean(axis=0), high - reach, low + reach)
+    return Grid(centre, _scale(127.5, reach), True, max_residual)
 
 
 def _wide_grid(points: np.ndarray, space: Any) -> Grid:
@@ -111,31 +112,22 @@ def _wide_grid(points: np.ndarray, space: Any) -> Grid:
     return Grid(centre, _scale(steps / HEADROOM, usual), False, max_residual)
 
 
-def _pack(training: Training, grid: Grid) -> tuple[Any, float]:
+def _pack(training: Training, grid: Grid, blocks: Blocks) -> tuple[Any, float]:
     """Code the rows; return the screen and the largest residual of a coded row."""
-    count, panel_rows = len(training.ids), _core.kernels.PANEL_ROWS
-    screen = _core.kernels.Screen(*training.engine_arguments, *grid)
+    kernels, space, count = _core.kernels, training.geometry.space, len(blocks.ids)
+    guide = blocks.guide and blocks.guide.tree
+    coded = kernels.CodedRows(space, blocks.starts, *grid, guide is not None)
+    screen = kernels.Screen(*training._replace(ids=blocks.ids).engine_arguments, coded, guide)
     lengths = np.full(count, -1.0)  # of the strays
-    extremes = []
-
-    def pack(panels: np.ndarray) -> None:
-        run_chunks(
-            lambda start, stop: extremes.append(screen.pack(panels[start:stop], lengths)),
-            len(panels),
-            panel_rows * (20e-9 + training.geometry.space.width * 0.5e-9),
-            training.n_jobs,
-        )
-
-    pack(np.arange(-(-count // panel_rows)))
+    extremes, n_blocks = [], len(blocks.starts) - 1
+    run_chunks(
+        lambda start, stop: extremes.append(coded.pack(screen, start, stop, lengths)),
+        n_blocks,
+        count / n_blocks * (20e-9 + space.width * 0.3e-9),
+        training.n_jobs,
+    )
     strays = np.flatnonzero(lengths >= 0)
-    if len(strays):  # swap them with the last coded rows
-        ids, n_coded = training.ids.copy(), count - len(strays)
-        holes = strays[strays < n_coded]
-        ids[holes] = ids[n_coded:][lengths[n_coded:] < 0]
-        strays = strays[np.argsort(lengths[strays])]
-        ids[n_coded:] = training.ids[strays]
-        screen.reorder(ids, lengths[strays])
-        pack(np.unique(holes // panel_rows))
+    strays = strays[np.argsort(lengths[strays])]
     residual, length = map(max, zip(*extremes, strict=True))
-    screen.seal(residual, length)
+    coded.seal(residual, length, strays, lengths[strays])
     return screen, residual

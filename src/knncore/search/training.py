@@ -7,7 +7,7 @@ import numpy as np
 from knncore.search.rows import Extent
 from knncore.search.spaces import Geometry
 
-PROBE_QUERIES = 12
+_PROBE_PLACES = np.arange(1, 13) * 0.6180339887 % 1  # spread evenly, in step with no period
 
 
 class Training(NamedTuple):
@@ -27,9 +27,9 @@ class Training(NamedTuple):
         """What every engine's constructor takes first."""
         return self.geometry.formula, self.geometry.space, self.rows, self.ids, self.next_copy
 
-    def probe(self, engine: Any, n_indexed: int) -> float:
+    def probe(self, engine: Any, k: int) -> float:
         """Return the rows and boxes that an engine scores in float64 for a typical query."""
-        step = max(len(self.ids) // PROBE_QUERIES, 1)
-        queries = self.rows[self.ids[step // 2 :: step][:PROBE_QUERIES]]
-        shape = len(queries), min(self.expected_k + 1, n_indexed)
-        return engine.nearest(queries, np.empty(shape), np.empty(shape, np.int64)) / len(queries)
+        picks = (_PROBE_PLACES * len(self.ids)).astype(np.intp)
+        shape = len(picks), min(k, engine.count)
+        outputs = np.empty(shape), np.empty(shape, np.int64)
+        return engine.nearest(self.rows[self.ids[picks]], *outputs) / len(picks)

@@ -4,23 +4,22 @@ import math
 from typing import Any
 
 from knncore import _core
-from knncore.search.rows import FLOAT64, sample_of
+from knncore.search.rows import FLOAT64
 from knncore.search.threads import count_threads, run_chunks
 from knncore.search.training import Training
 
 # A leaf is scored 16 rows at a time, and has a box that is worth two rows: smaller leaves only
 # lose. Leaves hold between half of the size and all of it, on average.
-import os
-MIN_LEAF_SIZE = int(os.environ.get("L",40))
-SECONDS_PER_MOVE = 0.25e-9  # one value through one split
+MIN_LEAF_SIZE = 40
+SECONDS_PER_MOVE = 0.17e-9  # one value through one split
 SUBTREE_SECONDS = 0.02  # larger nodes are split one at a time, to let Ctrl-C through
-SAMPLE_ROWS = 1280
 
 
-def build_tree(training: Training) -> Any:
+def build_tree(training: Training, depth: int | None = None) -> Any:
     """Return a tree over the training rows."""
     count, n_jobs, width = len(training.ids), training.n_jobs, training.geometry.space.width
-    depth = max(math.ceil(math.log2(count / max(training.leaf_size, MIN_LEAF_SIZE))), 0)
+    if depth is None:
+        depth = max(math.ceil(math.log2(count / max(training.leaf_size, MIN_LEAF_SIZE))), 0)
     is_wide = training.rows.dtype == FLOAT64 or not training.geometry.fits_float32
     tree = _core.kernels.Tree(*training.engine_arguments, depth, is_wide)
     run_chunks(
@@ -45,19 +44,4 @@ def build_tree(training: Training) -> Any:
 
 def query_seconds(effort: float, width: int) -> float:
     """Return the time of a query that scores this many rows and boxes."""
-    return 0.2e-6 + effort * (0.45e-9 + width * 0.1e-9) * math.sqrt(8 / _core.kernels.VECTOR_LANES)
-
-
-def estimate_effort(training: Training) -> float:
-    """Predict a query's effort from a small tree over a sample.
-
-    A query that prunes most of the sample has felt the data's intrinsic dimension, and gains
-    little work from more rows. One that prunes nothing gains nearly in proportion.
-    """
-    ids = sample_of(training.ids, SAMPLE_ROWS)
-    sample = training._replace(ids=ids, next_copy=None, leaf_size=0, n_jobs=1)
-    effort = training._replace(expected_k=min(training.expected_k, 10)).probe(
-        build_tree(sample), len(ids)
-    )
-    share = min(effort / len(ids), 1.0)
-    return effort * (len(training.ids) / len(ids)) ** (0.1 + 0.8 * share**2)
+    return 0.2e-6 + effort * (0.55e-9 + width * 0.09e-9) * math.sqrt(8 / _core.kernels.VECTOR_LANES)

@@ -1,0 +1,71 @@
+"""Grouping the screen's rows into blocks: as they come, or by the leaves of a shallow tree."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from knncore.search.threads import run_chunks
+from knncore.search.training import Training
+from knncore.search.tree import build_tree
+
+PLAIN_ROWS = 1024
+BOXED_ROWS = 256  # faster than 128 or 512 on data of 8 to 54 features
+MAX_DEPTH = 16
+GUIDE_ROWS = 16  # sampled for each block
+
+
+class Guide(NamedTuple):
+    """A tree over a sample, with a leaf for each block, and how well it prunes."""
+
+    tree: Any
+    depth: int
+    effort: float  # of finding a row's nearest in the sample, which spans about 16 in the whole
+
+    @property
+    def share_visited(self) -> float:
+        """The share of the blocks that a query has to visit, as fitted to 56 data sets."""
+        return min(3 * self.effort / self.tree.count, 1.0)
+
+    @property
+    def prunes(self) -> bool:
+        """Whether boxes save more than they cost."""
+        return self.effort < 0.85 * self.tree.count
+
+
+class Blocks(NamedTuple):
+    """Block b holds the rows ``ids[starts[b]:starts[b + 1]]``."""
+
+    ids: np.ndarray
+    starts: np.ndarray
+    guide: Guide | None = None
+
+
+def build_guide(training: Training, max_depth: int = MAX_DEPTH) -> Guide:
+    """Return the guide for the training rows, or a coarser one."""
+    ids = training.ids
+    depth = min(max(round(math.log2(len(ids) / BOXED_ROWS)), 1), max_depth)
+    sample = np.ascontiguousarray(ids[:: max(len(ids) // (GUIDE_ROWS << depth), 1)])
+    tree = build_tree(training._replace(ids=sample, next_copy=None), depth)
+    return Guide(tree, depth, training.probe(tree, 1))
+
+
+def plain_blocks(training: Training) -> Blocks:
+    """Return the rows in their own order."""
+    count = len(training.ids)
+    return Blocks(training.ids, np.minimum(np.arange(0, count + PLAIN_ROWS, PLAIN_ROWS), count))
+
+
+def boxed_blocks(training: Training, guide: Guide) -> Blocks:
+    """Return blocks of nearby rows."""
+    ids, rows = training.ids, training.rows
+    leaves = np.empty(len(rows), np.uint16)
+
+    def locate(start: int, stop: int) -> None:
+        leaves[start:stop] = guide.tree.leaves_of(rows[start:stop])
+
+    run_chunks(locate, len(rows), 10e-9 + rows.shape[1] * 0.2e-9, training.n_jobs)
+    if len(ids) < len(rows):
+        leaves = leaves[ids]
+    starts = np.cumsum(np.append(0, np.bincount(leaves, minlength=1 << guide.depth)))
+    return Blocks(ids[np.argsort(leaves, kind="stable")], starts, guide)
