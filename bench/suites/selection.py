@@ -21,7 +21,8 @@ def cases(settings: Settings) -> Iterator[Case]:
     yield Case("regressor CV", partial(data.labelled, seed, 4000, 8, 0, None), grid)
 
     search = (Contender("knncore", "one search", job=Job("self_search", k=50)),)
-    for name, load in sets.items():
+    plane = {"2 features": partial(data.labelled, seed, 20_000, 2, 0, 2)}  # The cheapest search.
+    for name, load in (sets | plane).items():
         curve = Job("error_curve", k=50)
         yield Case(f"error_curve to k=50, {name}", load, curve, at_most=1.5, yardsticks=search)
 

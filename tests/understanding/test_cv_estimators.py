@@ -128,6 +128,11 @@ def test_scores_and_choice_are_grid_searchs(case):
     assert_equals_grid_search(*case)
 
 
+def test_wide_rows_on_threads_score_as_in_grid_search():
+    rows, y = rng.integers(0, 3, (1500, 40)), rng.integers(0, 3, 1500)
+    assert_equals_grid_search(CLASSIFIER, rows, y, {"n_jobs": 3})
+
+
 @pytest.mark.filterwarnings("ignore:Scoring failed", "ignore:One or more of the test scores")
 def test_a_k_beyond_a_fold_scores_nan_as_in_grid_search():
     with pytest.warns(UserWarning, match="goes up to 61, but a fold offers 60"):

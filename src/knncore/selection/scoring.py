@@ -1,7 +1,7 @@
 """The scores of every candidate on one fold, from one search."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,34 +9,13 @@ from scipy import sparse
 from sklearn.base import is_classifier
 
 from knncore.estimators import KNeighborsClassifier, KNeighborsRegressor
-from knncore.estimators.inputs import is_graph
 from knncore.estimators.voters import NearestVoters
 from knncore.estimators.voting import Ballots, Weights, nearest_ballots
+from knncore.selection.folds import Fold
 from knncore.selection.losses import Losses, as_truth, own_truth
 
 #: Turns the summed losses of each k, and the true targets, into scores.
 Formula = Callable[[NDArray[Any], NDArray[Any]], NDArray[np.float64]]
-
-
-class Fold(NamedTuple):
-    """A fitted model and its held-out rows. Under leave-one-out, those are its training rows."""
-
-    model: Any
-    X: Any
-    y: Any
-    leaves_one_out: bool = False
-
-    def queries(self) -> Any:
-        """Return the held-out rows as the index takes them."""
-        return None if self.leaves_one_out else self.model._queries(self.X)
-
-    def largest_k(self) -> int:
-        """Return how many neighbours every held-out row has."""
-        index = self.model._index
-        if is_graph(index):
-            graph = index.rows if self.leaves_one_out else self.X
-            return int(np.diff(graph.indptr).min()) - self.leaves_one_out
-        return index.n_rows - self.leaves_one_out
 
 
 def _accuracy(wrong: NDArray[Any], truth: NDArray[Any]) -> NDArray[np.float64]:

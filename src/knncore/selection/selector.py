@@ -1,23 +1,19 @@
 """Cross-validation over k and the weighting, shared by the classifier and the regressor."""
 
 import warnings
-from collections.abc import Iterator
-from numbers import Integral
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy import sparse
-from sklearn.base import is_classifier
 from sklearn.metrics import get_scorer
-from sklearn.model_selection import check_cv
 
 from knncore.estimators.parameters import CALLABLE, NONE, RULES, Rule, either
 from knncore.estimators.saving import expect_shape
 from knncore.estimators.voters import NearestVoters
 from knncore.estimators.voting import Weights
-from knncore.selection.losses import as_counts, own_truth
-from knncore.selection.scoring import Fold, direct_formula, direct_scores, scorer_scores
+from knncore.selection.folds import each_fold
+from knncore.selection.losses import as_counts
+from knncore.selection.scoring import direct_formula, direct_scores, scorer_scores
 
 DEFAULT_COUNTS = range(1, 51)
 _DERIVED = "cv_results_", "best_index_", "best_params_", "best_score_", "n_neighbors_", "weights_"
@@ -109,47 +105,24 @@ class Selector(NearestVoters):
         formula = None if any(map(callable, weightings)) else direct_formula(self, self.scoring)
         scorer = self._plain.score if self.scoring is None else get_scorer(self.scoring)
         layers, largest_k = [], int(ks[-1])
-        for fold in self._folds(X, y, groups, as_given=formula is None):
+        for fold in each_fold(self, X, y, groups, as_given=formula is None):
             fitting = ks[ks <= fold.largest_k()]
             if not len(fitting):
                 raise ValueError(
                     f"n_neighbors starts at {ks[0]}, but with n_samples = {self.n_samples_fit_} a "
                     f"held-out row has only {fold.largest_k()} neighbours."
                 )
-            largest_k = min(largest_k, fold.largest_k())
-            layers.append(np.full((len(ks), len(weightings)), np.nan))
-            layers[-1][: len(fitting)] = (
+            scores = np.full((len(ks), len(weightings)), np.nan)
+            scores[: len(fitting)] = (
                 direct_scores(fold, fitting, weightings, formula)
                 if formula
                 else scorer_scores(fold, fitting, weightings, scorer, failures)
             )
+            layers.append(scores)
+            largest_k = min(largest_k, fold.largest_k())
         if not layers:
             raise ValueError("cv gave no splits. A generator of splits serves only one fit.")
         return np.stack(layers, axis=2), largest_k
-
-    def _folds(self, X: Any, y: Any, groups: Any, as_given: bool) -> Iterator[Fold]:
-        """Yield each fold: in the form of X and y, for a scorer, or else in the fastest form."""
-        if self.cv is None:
-            yield Fold(self, X, y, leaves_one_out=True)
-            return
-        truth = own_truth(self)
-        truth = truth[:, 0] if truth.shape[1] == 1 else truth
-        strata = truth if isinstance(self.cv, Integral) else y  # codes stratify in any dtype
-        splits = check_cv(self.cv, strata, classifier=is_classifier(self)).split(X, strata, groups)
-        is_square = self._index.metric.name == "precomputed"
-        X = X if as_given and not is_square else self._index.rows
-        y = y if as_given else truth
-        settings = self.get_params(deep=False)
-        for name in ("n_neighbors", "weights", "cv", "scoring"):
-            del settings[name]
-        for train, test in splits:
-            X_train, X_test = _take(X, train), _take(X, test)
-            if not X_test.shape[0]:
-                raise ValueError("cv gave a split with no test rows.")
-            if is_square:
-                X_train, X_test = X_train[:, train], X_test[:, train]
-            model = self._plain(self.n_neighbors_, **settings).fit(X_train, _take(y, train))
-            yield Fold(model, X_test, _take(y, test))
 
     def _choose(
         self, counts: NDArray[np.int64], weightings: list[Weights], scores: NDArray[np.float64]
@@ -198,12 +171,3 @@ def _report(unscored: NDArray[np.bool_], failures: list[str]) -> None:
     if unscored.any():
         message = f"{unscored.sum()} of {unscored.size} candidates score NaN. {causes}"
         warnings.warn(message, stacklevel=5)
-
-
-def _take(data: Any, rows: Any) -> Any:
-    """Return some rows of an array, a sparse matrix, or a pandas or polars object."""
-    if sparse.issparse(data):
-        return data.tocsr()[rows]
-    if hasattr(data, "iloc"):
-        return data.iloc[rows]
-    return data[rows] if hasattr(data, "get_column") else np.asarray(data)[rows]
