@@ -12,31 +12,42 @@ PLATFORM = sysconfig.get_platform()
 MSVC = PLATFORM.startswith("win")
 STABLE_ABI = not sysconfig.get_config_var("Py_GIL_DISABLED")
 
-# Fusing a multiply with an add would change the last bit of a distance.
-COMMON_FLAGS = (
-    ["/O2", "/fp:precise"]
-    if MSVC
-    else ["-O3", "-ffp-contract=off", "-fno-math-errno", "-fno-trapping-math"]
-)
+# These follow the environment's CFLAGS, and so overrule them. Fast-math or a fused multiply-add
+# would change the last bit of a distance, and linking with fast-math makes the whole process
+# flush tiny numbers to zero.
+if MSVC:
+    LINK_FLAGS, COMPILE_FLAGS = [], ["/O2", "/fp:precise"]
+else:
+    LINK_FLAGS = ["-O3", "-fno-fast-math", "-fno-unsafe-math-optimizations"]
+    COMPILE_FLAGS = [*LINK_FLAGS, "-ffp-contract=off", "-fno-math-errno", "-fno-trapping-math"]
+    if "CFLAGS" not in os.environ:  # Python's own flags ask for debugging symbols.
+        COMPILE_FLAGS.append("-g0")
+
+# Each -mno flag keeps a build to its own section of simd.h under CFLAGS=-march=native.
 AVX2 = ["-mavx2", "-mbmi", "-mbmi2", "-mpopcnt"]
 AVX512 = [*AVX2, "-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl", "-mavx512vnni"]
-
-builds = {"knncore_baseline": [], "_votes": []}
-if PLATFORM.endswith(("x86_64", "amd64")):
-    builds["knncore_avx2"] = ["/arch:AVX2"] if MSVC else AVX2
-    builds["knncore_vnni"] = ["/arch:AVX512"] if MSVC else AVX512
-    if not MSVC:  # which has no switch for the vector popcount
-        builds["knncore_avx512"] = [*AVX512, "-mavx512vpopcntdq"]
+builds: dict[str, list[str]] = {"knncore_baseline": []}
+if PLATFORM == "win-amd64":  # MSVC has no switch for the vector popcount.
+    builds |= {"knncore_avx2": ["/arch:AVX2"], "knncore_vnni": ["/arch:AVX512"]}
+elif PLATFORM.endswith(("x86_64", "amd64")):
+    builds |= {
+        "knncore_baseline": ["-mno-avx"],
+        "knncore_avx2": [*AVX2, "-mno-avx512f"],
+        "knncore_vnni": [*AVX512, "-mno-avx512vpopcntdq"],
+        "knncore_avx512": [*AVX512, "-mavx512vpopcntdq"],
+    }
 elif PLATFORM.endswith(("aarch64", "arm64")) and not MSVC:
     builds["knncore_dotprod"] = ["-march=armv8.2-a+dotprod"]
+builds["_votes"] = []
 
 extensions = [
     Extension(
         f"knncore._core.{name}",
         [(CORE / f"{name}.pyx").as_posix()],
         include_dirs=[CORE.as_posix()],
-        depends=[(CORE / "simd.h").as_posix()],
-        extra_compile_args=COMMON_FLAGS + flags + ([] if MSVC else ["-g0"]),
+        depends=["setup.py", (CORE / "simd.h").as_posix()],  # Cython follows the .pxi files.
+        extra_compile_args=COMPILE_FLAGS + flags,
+        extra_link_args=LINK_FLAGS,
         define_macros=[("Py_LIMITED_API", "0x030B0000")] if STABLE_ABI else [],
         py_limited_api=STABLE_ABI,
     )
