@@ -113,5 +113,5 @@ cdef int seed(
         store_words(lanes, best)
         for i in range(WORD_LANES):
             put(groups, v * WORD_LANES + i, score_of(aim, lanes[i]), v * WORD_LANES + i)
-    lower_limit(shortlist, kth_key(groups, n_groups, shortlist.k, job.scratch))
+    lower_limit(shortlist, kth_key_or_above(groups, n_groups, shortlist.k, job.scratch))
     return 0

@@ -3,6 +3,8 @@
 #     packed[strip][word][row of the strip], 64 features to a word
 
 cdef enum:
+    BIT_VECTORS = 4
+    BIT_STRIP = BIT_VECTORS * LANES
     BIT_BLOCK = 1024
     WORDS_PER_COUNT = 31  # as many as count_common can add up
 
@@ -46,24 +48,24 @@ cdef class BitScan(Scan):
 
     def __init__(self, formula, space, rows, ids, next_copy):
         Scan.__init__(self, formula, space, rows, ids, next_copy)
-        self.n_words, self.n_strips = (self.rows.width + 63) // 64, (self.count + STRIP - 1) // STRIP
-        self.packed_buffer = Buffer(self.n_strips * STRIP * self.n_words * sizeof(uint64_t))
-        self.ones_buffer = Buffer(self.n_strips * STRIP * sizeof(double))
+        self.n_words, self.n_strips = (self.rows.width + 63) // 64, (self.count + BIT_STRIP - 1) // BIT_STRIP
+        self.packed_buffer = Buffer(self.n_strips * BIT_STRIP * self.n_words * sizeof(uint64_t))
+        self.ones_buffer = Buffer(self.n_strips * BIT_STRIP * sizeof(double))
         self.packed, self.ones = <uint64_t*>self.packed_buffer.data, <double*>self.ones_buffer.data
 
-    def pack(self, Py_ssize_t start, Py_ssize_t stop):
-        """Pack a range of strips, and say whether every value in them is 0 or 1."""
+    def pack(self, Py_ssize_t start, Py_ssize_t stop, bint must_be_binary):
+        """Pack a range of strips. Return False if values must be 0 or 1, and one is not."""
         cdef Arena arena = Arena()
         cdef double* row = arena.doubles(self.rows.width)
         cdef uint64_t* words
         cdef bint binary = True
         cdef Py_ssize_t slot
         with nogil:
-            for slot in range(start * STRIP, stop * STRIP):
+            for slot in range(start * BIT_STRIP, stop * BIT_STRIP):
                 self.rows.read(self.ids[slot], row)
-                words = self.packed + slot // STRIP * STRIP * self.n_words + slot % STRIP
-                self.ones[slot] = pack_bits(row, self.rows.width, words, STRIP)
-                binary &= is_binary(row, self.rows.width)
+                words = self.packed + slot // BIT_STRIP * BIT_STRIP * self.n_words + slot % BIT_STRIP
+                self.ones[slot] = pack_bits(row, self.rows.width, words, BIT_STRIP)
+                binary &= not must_be_binary or is_binary(row, self.rows.width)
         return binary
 
     cdef open(self, Job job):
@@ -76,15 +78,15 @@ cdef class BitScan(Scan):
         cdef uint64_t* words = <uint64_t*>job.engine_state
         cdef Shortlist* shortlist
         cdef Py_ssize_t i, size, n_packable = 0, width = self.rows.width
-        cdef Py_ssize_t first = job.share_start(self.n_strips, 0) * STRIP, start = first
-        cdef Py_ssize_t stop = min(job.share_start(self.n_strips, 1) * STRIP, self.count)
+        cdef Py_ssize_t first = job.share_start(self.n_strips, 0) * BIT_STRIP, start = first
+        cdef Py_ssize_t stop = min(job.share_start(self.n_strips, 1) * BIT_STRIP, self.count)
         for i in range(count):
             shortlist = &job.shortlists[i]
             if self.formula.kind == HAMMING and not is_binary(shortlist.query, width):
                 unpackable[i - n_packable] = shortlist
                 continue
             restart(shortlist, make_ruler(FINAL, 1, 0), None)
-            shortlist.square = pack_bits(shortlist.query, width, words + n_packable * self.n_words, 1)
+            shortlist.summary = pack_bits(shortlist.query, width, words + n_packable * self.n_words, 1)
             packable[n_packable] = shortlist
             n_packable += 1
         while start < stop:
@@ -99,25 +101,25 @@ cdef class BitScan(Scan):
         self, Job job, Shortlist* shortlist, const uint64_t* query, Py_ssize_t start,
         Py_ssize_t size,
     ) except -1 nogil:
-        cdef Reals both[STRIP_VECTORS]
+        cdef Reals both[BIT_VECTORS]
         cdef double limit = ordered_limit(shortlist)
-        cdef Sieve sieve = make_sieve(self.formula.kind, shortlist.square, self.rows.width, limit)
+        cdef Sieve sieve = make_sieve(self.formula.kind, shortlist.summary, self.rows.width, limit)
         cdef Py_ssize_t v, strip = start, stop = start + size, n_words = self.n_words
         cdef const uint64_t* packed = self.packed
         cdef const double* ones = self.ones
         cdef unsigned passing
-        job.reserve(shortlist, size + STRIP)
+        job.reserve(shortlist, size + BIT_STRIP)
         while strip < stop:
             count_both(packed + strip * n_words, query, n_words, both)
             passing = 0
-            for v in range(STRIP_VECTORS):
+            for v in range(BIT_VECTORS):
                 passing |= mask_at_most(
                     add(multiply(load(ones + strip + v * LANES), sieve.slope), sieve.offset), both[v]
                 )
             if passing:
-                for v in range(STRIP_VECTORS):
+                for v in range(BIT_VECTORS):
                     self.offer_counts(shortlist, both[v], strip + v * LANES, stop, limit)
-            strip += STRIP
+            strip += BIT_STRIP
         if shortlist.count >= shortlist.review_at:
             self.review(job, shortlist)
         return 0
@@ -126,7 +128,7 @@ cdef class BitScan(Scan):
         self, Shortlist* shortlist, Reals both, Py_ssize_t slot, Py_ssize_t stop, double limit
     ) noexcept nogil:
         cdef Sums fraction = boolean_fraction(
-            self.formula.kind, both, load(self.ones + slot), fill(shortlist.square),
+            self.formula.kind, both, load(self.ones + slot), fill(shortlist.summary),
             fill(self.rows.width),
         )
         cdef Reals distances = ratio_or_zero(fraction.main, fraction.divisor)
@@ -156,17 +158,17 @@ cdef inline void count_both(
     const uint64_t* strip, const uint64_t* query, Py_ssize_t n_words, Reals* both
 ) noexcept nogil:
     """For each row of a strip, the number of bits that it shares with the query."""
-    cdef Bits counts[STRIP_VECTORS]
+    cdef Bits counts[BIT_VECTORS]
     cdef Py_ssize_t v, word, start = 0
     while True:
-        for v in range(STRIP_VECTORS):
+        for v in range(BIT_VECTORS):
             counts[v] = fill_bits(0)
         for word in range(start, min(start + WORDS_PER_COUNT, n_words)):
-            for v in range(STRIP_VECTORS):
+            for v in range(BIT_VECTORS):
                 counts[v] = count_common(
-                    counts[v], load_bits(strip + word * STRIP + v * LANES), fill_bits(query[word])
+                    counts[v], load_bits(strip + word * BIT_STRIP + v * LANES), fill_bits(query[word])
                 )
-        for v in range(STRIP_VECTORS):
+        for v in range(BIT_VECTORS):
             both[v] = add(both[v], total_count(counts[v])) if start else total_count(counts[v])
         start += WORDS_PER_COUNT
         if start >= n_words:

@@ -57,13 +57,13 @@ cdef class CodedRows:
         cdef double* buffer = point + self.grid.width
         cdef int32_t* code = <int32_t*>(buffer + self.grid.width)
         cdef double residual = 0, square = 0
-        cdef Py_ssize_t block, place, slot
+        cdef Py_ssize_t block, place, slot, ahead = 1 if self.n_features > 128 else STRIP
         cdef Coded coded
         with nogil:
             for block in range(start, stop):
                 slot = self.open_block(block)
                 for place in range(self.starts[block], self.starts[block + 1]):
-                    prefetch(engine.rows.address(engine.ids[place + LANES]))
+                    engine.rows.fetch(engine.ids[place + ahead])
                     engine.space.read_point(engine.rows, engine.ids[place], buffer, point)
                     coded = round_to_grid(&self.grid, point, self.grid.scale, code)
                     if fits(&self.grid, coded, self.max_residual):

@@ -1,5 +1,9 @@
 # Equal rows. An engine indexes only the first of each group; next_copy chains the others.
 
+cdef enum:
+    HASH_BATCH = 64  # rows whose table slots are fetched together
+
+
 cdef inline uint64_t hash_bytes(const char* start, Py_ssize_t size) noexcept nogil:
     cdef uint64_t word, state = 0, multiplier = 0x9E3779B97F4A7C15ULL  # 2^64 / golden ratio
     cdef Py_ssize_t i
@@ -8,7 +12,7 @@ cdef inline uint64_t hash_bytes(const char* start, Py_ssize_t size) noexcept nog
         state = (state ^ word ^ (word >> 32)) * multiplier
         state ^= state >> 32
     for i in range(size // 8 * 8, size):
-        state = (state ^ <uint8_t>start[i]) * multiplier
+        state = (state << 8 | state >> 56) ^ <uint8_t>start[i]
     return (state ^ (state >> 32)) * multiplier
 
 
@@ -20,30 +24,54 @@ def link_copies(matrix, int32_t[::1] table, int32_t[::1] next_copy, Py_ssize_t s
     has more slots than there are rows.
     """
     cdef Rows rows = Rows(matrix)
-    cdef Py_ssize_t row, slot, size = rows.width * rows.view.itemsize, n_slots = table.shape[0]
+    cdef Py_ssize_t i, row, slot, count, size = rows.width * rows.view.itemsize
+    cdef uint64_t n_slots = table.shape[0]
+    cdef Py_ssize_t slots[HASH_BATCH]
     with nogil:
-        for row in range(stop - 1, start - 1, -1):
-            slot = (hash_bytes(rows.address(row), size) >> 32) * <uint64_t>n_slots >> 32
-            while table[slot] >= 0 and memcmp(rows.address(table[slot]), rows.address(row), size):
-                slot = slot + 1 if slot + 1 < n_slots else 0
-            next_copy[row], table[slot] = table[slot], <int32_t>row
+        while stop > start:
+            count = min(stop - start, <Py_ssize_t>HASH_BATCH)
+            for i in range(count):
+                slots[i] = (hash_bytes(rows.address(stop - 1 - i), size) >> 32) * n_slots >> 32
+                prefetch(&table[slots[i]])
+            for i in range(count):
+                prefetch(rows.address(max(table[slots[i]], 0)))
+            for i in range(count):
+                row, slot = stop - 1 - i, slots[i]
+                while table[slot] >= 0 and memcmp(rows.address(table[slot]), rows.address(row), size):
+                    slot = slot + 1 if slot + 1 < table.shape[0] else 0
+                next_copy[row], table[slot] = table[slot], <int32_t>row
+            stop -= count
 
 
 cdef int add_nearest_copies(
     Job job, Shortlist* shortlist, const int32_t* next_copy
 ) except -1 nogil:
-    """Replace a sorted list of distinct rows by the k first among them and their copies."""
-    cdef Py_ssize_t i, row, count = shortlist.count
-    job.reserve(shortlist, shortlist.k)
-    cdef Heap heap = Heap(skip(shortlist.pairs, count), 0, shortlist.k)
-    for i in range(count):
-        row = <Py_ssize_t>shortlist.pairs.rows[i]
-        while row >= 0 and heap_offer(&heap, shortlist.pairs.keys[i], row):
+    """Replace a sorted list of distinct rows by one that starts with their k first copies."""
+    cdef Py_ssize_t i, row, stop, k = shortlist.k, first = shortlist.count, nearer = 0
+    cdef double distance = -INFINITY
+    cdef bint has_ties = False
+    for i in range(first):
+        prefetch(next_copy + <Py_ssize_t>shortlist.pairs.rows[i])
+    for i in range(first):  # the copies gather after the list
+        if shortlist.pairs.keys[i] == distance:
+            has_ties = True
+        elif shortlist.count - first >= k:
+            break
+        else:
+            distance, nearer = shortlist.pairs.keys[i], shortlist.count - first
+        if shortlist.count - first > 2 * k + SHORT_LIST:
+            select(skip(shortlist.pairs, first), shortlist.count - first, k, job.scratch)
+            shortlist.count = first + k
+        job.reserve(shortlist, k)
+        row, stop = <Py_ssize_t>shortlist.pairs.rows[i], shortlist.count + k - nearer
+        while row >= 0 and shortlist.count < stop:
+            offer_one(shortlist, distance, row)
             row = next_copy[row]
-    memmove(shortlist.pairs.keys, heap.items.keys, heap.count * sizeof(double))
-    memmove(shortlist.pairs.rows, heap.items.rows, heap.count * sizeof(double))
-    shortlist.count = heap.count
-    sort(shortlist.pairs, heap.count, job.scratch, 0)
+    shortlist.count -= first
+    memmove(shortlist.pairs.keys, shortlist.pairs.keys + first, shortlist.count * sizeof(double))
+    memmove(shortlist.pairs.rows, shortlist.pairs.rows + first, shortlist.count * sizeof(double))
+    if has_ties:
+        sort(shortlist.pairs, shortlist.count, job.scratch, 0)
     return 0
 
 

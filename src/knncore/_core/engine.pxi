@@ -2,6 +2,7 @@
 
 cdef enum:
     BATCH_BYTES = 1 << 21  # the queries and shortlists that one thread holds at a time
+    SPARE_IDS = 4 * LANES  # row 0 again, so that the last strip can be read whole
     MAX_BATCH = 240  # enough queries to share the cost of reading the rows
 
 
@@ -20,10 +21,10 @@ cdef class Engine:
     def __init__(self, Formula formula, Space space, rows, const int32_t[::1] ids, next_copy):
         self.formula, self.space, self.count = formula, space, ids.shape[0]
         self.rows = None if rows is None else Rows(rows)
-        self.id_buffer = Buffer((self.count + STRIP) * sizeof(int32_t))
+        self.id_buffer = Buffer((self.count + SPARE_IDS) * sizeof(int32_t))
         self.ids = <int32_t*>self.id_buffer.data
         memcpy(self.ids, &ids[0], self.count * sizeof(int32_t))
-        memset(self.ids + self.count, 0, STRIP * sizeof(int32_t))
+        memset(self.ids + self.count, 0, SPARE_IDS * sizeof(int32_t))
         self.has_copies = next_copy is not None
         if self.has_copies:
             self.next_copy = next_copy
@@ -124,10 +125,8 @@ cdef class Engine:
         if not self.formula.accepts(shortlist.query):
             with gil:
                 raise Refused
-        if self.formula.is_angular:
-            self.formula.prepare(shortlist.query)
-            shortlist.square = sum_of_squares(shortlist.query, self.formula.width)
-            shortlist.is_blank = shortlist.square == 0
+        shortlist.summary = self.formula.summarise(shortlist.query)
+        shortlist.is_blank = self.formula.is_angular and shortlist.summary == 0
         if shortlist.point != shortlist.query:
             self.space.place(shortlist.query, shortlist.point)
         return job.spend(8 * self.formula.cost + 64 * job.k)
@@ -200,20 +199,21 @@ cdef class Engine:
         cdef Pairs pairs = skip(shortlist.pairs, shortlist.settled)
         cdef int32_t ids[STRIP]
         cdef double distances[STRIP]
-        cdef Py_ssize_t i, size, start = 0
-        for i in range(min(count, <Py_ssize_t>CROWD)):
-            prefetch(self.rows.address(<Py_ssize_t>pairs.rows[i]))
+        cdef Py_ssize_t i, size, start = 0, fetched = 0
         while start < count:
+            while fetched < min(start + 2 * STRIP, count):
+                self.rows.fetch(<Py_ssize_t>pairs.rows[fetched])
+                fetched += 1
             size = min(count - start, <Py_ssize_t>STRIP)
             for i in range(STRIP):
                 ids[i] = <int32_t>pairs.rows[start + min(i, size - 1)]
             if self.formula.lanes == 1:
                 for i in range(size):
                     self.rows.read(ids[i], job.row_buffer)
-                    distances[i] = self.formula.measure_one(shortlist.query, job.row_buffer)
+                    distances[i] = self.formula.measure_one(shortlist.query, shortlist.summary, job.row_buffer)
             else:
                 self.read_strip(job, ids, size, job.strip)
-                self.formula.measure(shortlist.query, shortlist.square, job.strip, distances)
+                self.formula.measure(shortlist.query, shortlist.summary, job.strip, distances)
             memcpy(pairs.keys + start, distances, size * sizeof(double))
             job.spend(4 * STRIP * self.formula.cost)
             start += size

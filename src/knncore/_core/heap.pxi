@@ -1,4 +1,4 @@
-# The one order of results, and a heap that keeps the k first candidates under it.
+# The one order of results, and the heap that bounds selection and sorting at n log n.
 
 cdef struct Pairs:
     # Candidates as parallel arrays. Row numbers are held as doubles, which is exact, so that
@@ -9,7 +9,6 @@ cdef struct Pairs:
 cdef struct Heap:
     Pairs items  # the root, at 0, is the last in order
     Py_ssize_t count
-    Py_ssize_t capacity
 
 
 cdef inline bint precedes(double key, double row, double other_key, double other) noexcept nogil:
@@ -42,15 +41,9 @@ cdef void replace_root(Heap* heap, double key, double row) noexcept nogil:
     put(items, hole, key, row)
 
 
-cdef bint heap_offer(Heap* heap, double key, double row) noexcept nogil:
-    """Keep a candidate if it is among the first so far, and say whether it was."""
+cdef void push(Heap* heap, double key, double row) noexcept nogil:
     cdef Pairs items = heap.items
     cdef Py_ssize_t hole = heap.count, parent
-    if heap.count == heap.capacity:
-        if not precedes(key, row, items.keys[0], items.rows[0]):
-            return False
-        replace_root(heap, key, row)
-        return True
     while hole > 0:
         parent = (hole - 1) // 2
         if not precedes(items.keys[parent], items.rows[parent], key, row):
@@ -59,15 +52,14 @@ cdef bint heap_offer(Heap* heap, double key, double row) noexcept nogil:
         hole = parent
     put(items, hole, key, row)
     heap.count += 1
-    return True
 
 
 cdef void heap_sort(Pairs pairs, Py_ssize_t count) noexcept nogil:
-    cdef Heap heap = Heap(pairs, 0, count)
+    cdef Heap heap = Heap(pairs, 0)
     cdef double key, row
     cdef Py_ssize_t i
     for i in range(count):
-        heap_offer(&heap, pairs.keys[i], pairs.rows[i])
+        push(&heap, pairs.keys[i], pairs.rows[i])
     while heap.count > 1:
         heap.count -= 1
         key, row = pairs.keys[heap.count], pairs.rows[heap.count]

@@ -81,9 +81,9 @@ cdef class Formula:
                 row[j] -= total
 
     cdef void measure(
-        self, const double* values, double square, const double* strip, double* out
+        self, const double* values, double summary, const double* strip, double* out
     ) noexcept nogil:
-        """The distances from a query, of squared length square, to the rows of a strip."""
+        """The distances from a query to the rows of a strip."""
         cdef Query query = Query(values, self.width, &self.parameters[0], self.p)
         cdef Sums sums[STRIP_VECTORS]
         cdef Py_ssize_t v
@@ -109,15 +109,15 @@ cdef class Formula:
         else:
             quadratic_form(&query, strip, sums)
         for v in range(STRIP_VECTORS):
-            store(out + v * LANES, self.finish(sums[v], square))
+            store(out + v * LANES, self.finish(sums[v], summary))
 
-    cdef inline Reals finish(self, Sums sums, double square) noexcept nogil:
+    cdef inline Reals finish(self, Sums sums, double summary) noexcept nogil:
         cdef Kind kind = self.kind
         cdef Reals ratio
         if kind == EUCLIDEAN or kind == SEUCLIDEAN or kind == MAHALANOBIS:
             return square_root(sums.main)
         if kind == COSINE or kind == CORRELATION:
-            ratio = ratio_or_zero(sums.main, square_root(multiply(sums.divisor, fill(square))))
+            ratio = ratio_or_zero(sums.main, square_root(multiply(sums.divisor, fill(summary))))
             return minimum(maximum(subtract(fill(1), ratio), fill(0)), fill(2))
         if kind == BRAYCURTIS:
             return ratio_or_zero(sums.main, sums.divisor)
@@ -128,9 +128,18 @@ cdef class Formula:
             return minimum(square_root(multiply(sums.main, ratio)), fill(INFINITY))
         return sums.main
 
-    cdef double measure_one(self, const double* query, const double* row) noexcept nogil:
+    cdef inline double summarise(self, double* query) noexcept nogil:
+        """Prepare a query, and return the part of the formula that depends on it alone."""
+        if self.is_angular:
+            self.prepare(query)
+            return sum_of_squares(query, self.width)
+        return cos(query[0]) if self.kind == HAVERSINE else 0
+
+    cdef double measure_one(
+        self, const double* query, double summary, const double* row
+    ) noexcept nogil:
         if self.kind == HAVERSINE:
-            return haversine(query, row)
+            return haversine(query, summary, row)
         return minkowski(Query(query, self.width, &self.parameters[0], self.p), row,
                          self.least_plain_sum)
 
@@ -169,9 +178,9 @@ cdef void quadratic_form(const Query* query, const double* strip, Sums* out) noe
         out[v].main = maximum(minimum(out[v].main, fill(INFINITY)), fill(0))
 
 
-cdef inline double haversine(const double* query, const double* row) noexcept nogil:
+cdef inline double haversine(const double* query, double cosine, const double* row) noexcept nogil:
     cdef double north = sin(0.5 * (row[0] - query[0])), east = sin(0.5 * (row[1] - query[1]))
-    cdef double half = north * north + cos(query[0]) * cos(row[0]) * east * east
+    cdef double half = north * north + cosine * cos(row[0]) * east * east
     return 2 * asin(sqrt(min(max(half, 0.0), 1.0)))
 
 

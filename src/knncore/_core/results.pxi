@@ -12,18 +12,17 @@ cdef inline int write_nearest(Job job, Shortlist* shortlist, Kind kind) except -
     cdef double* distances = job.distances + shortlist.number * job.k
     cdef int64_t* indices = job.indices + shortlist.number * job.k
     cdef double own = job.first_self + shortlist.number if job.first_self >= 0 else -1
-    cdef Py_ssize_t i, source = 0
+    cdef Pairs pairs = shortlist.pairs
+    cdef Py_ssize_t i, k = job.k, passed = 0
     if shortlist.count < shortlist.k:
         distances_overflowed()
-    for i in range(job.k):
-        source += shortlist.pairs.rows[source] == own
-        distances[i] = shortlist.pairs.keys[source]
-        indices[i] = <int64_t>shortlist.pairs.rows[source]
-        source += 1
-    if distances[job.k - 1] == INFINITY and kind != PRECOMPUTED:
+    for i in range(k):
+        passed += pairs.rows[i] == own
+        distances[i], indices[i] = pairs.keys[i + passed], <int64_t>pairs.rows[i + passed]
+    if pairs.keys[k - 1 + passed] == INFINITY and kind != PRECOMPUTED:
         if kind != NAN_EUCLIDEAN:
             distances_overflowed()
-        for i in range(job.k):
+        for i in range(k):
             if distances[i] == INFINITY:
                 distances[i] = NAN
     return 0

@@ -32,6 +32,12 @@ cdef class Rows:
     cdef inline const char* address(self, Py_ssize_t row) noexcept nogil:
         return <const char*>self.view.buf + row * self.width * self.view.itemsize
 
+    cdef inline void fetch(self, Py_ssize_t row) noexcept nogil:
+        """Start loading a row that will soon be read; the hardware follows on in a long one."""
+        cdef Py_ssize_t line, size = min(self.width * self.view.itemsize, 64 * CACHE_LINE)
+        for line in range(size // CACHE_LINE + 1):
+            prefetch(self.address(row) + line * CACHE_LINE)
+
     cdef inline void read(self, Py_ssize_t row, double* out) noexcept nogil:
         if self.view.itemsize == 8:
             widen(<const double*>self.address(row), self.width, out)
@@ -130,15 +136,32 @@ cdef inline Extent byte_extent(const uint8_t* values, Py_ssize_t count) noexcept
     return Extent(low, high)
 
 
-def copy_as_bytes(const Real[::1] values, uint8_t[::1] out):
-    """Copy values that are all whole numbers from 0 to 255, and say whether they were."""
-    cdef Py_ssize_t i
-    cdef int32_t whole, differs = 0
-    cdef Real value
+def copy_as_bytes(matrix, uint8_t[::1] out):
+    """Copy floats that are all whole numbers from 0 to 255, and say whether they were."""
+    cdef Rows rows = Rows(matrix)
+    cdef bint copied
     with nogil:
-        for i in range(values.shape[0]):
-            value = values[i]
-            whole = <int32_t>(value if (value > 0) & (value < 256) else 0)
-            differs |= <Real>whole != value
-            out[i] = <uint8_t>whole
+        if rows.view.itemsize == 8:
+            copied = narrow_to_bytes(<const double*>rows.view.buf, out.shape[0], &out[0])
+        else:
+            copied = narrow_to_bytes(<const float*>rows.view.buf, out.shape[0], &out[0])
+    return copied
+
+
+cdef inline bint narrow_to_bytes(const Real* values, Py_ssize_t count, uint8_t* out) noexcept nogil:
+    """Adding 1.5 * 2 ** (mantissa bits) leaves a small integer in a float's lowest bits."""
+    cdef Real shifted, magic = 1.5 * (2.0 ** 23 if Real is float else 2.0 ** 52)
+    cdef uint64_t wide_bits = 0
+    cdef uint32_t bits = 0
+    cdef int differs = 0
+    cdef Py_ssize_t i
+    for i in range(count):
+        shifted = values[i] + magic
+        if Real is float:
+            memcpy(&bits, &shifted, 4)
+        else:
+            memcpy(&wide_bits, &shifted, 8)
+            bits = <uint32_t>wide_bits
+        out[i] = <uint8_t>bits
+        differs |= <Real><int32_t>(bits & 255) != values[i]
     return not differs

@@ -75,9 +75,9 @@ cdef class Scan(Engine):
         elif self.formula.kind == HAVERSINE:
             for i in range(STRIP):
                 row[0], row[1] = strip[i], strip[STRIP + i]
-                scores[i] = haversine(shortlist.query, row)
+                scores[i] = haversine(shortlist.query, shortlist.summary, row)
         else:
-            self.formula.measure(shortlist.query, shortlist.square, strip, scores)
+            self.formula.measure(shortlist.query, shortlist.summary, strip, scores)
 
     cdef int offer_scores(
         self, Job job, Shortlist* shortlist, const double* scores, Py_ssize_t start,

@@ -19,7 +19,7 @@ cdef struct Shortlist:
     Py_ssize_t number  # of the query
     double* query
     double* point  # the query in the engine's space
-    double square  # the query's squared length, for the metrics that need it
+    double summary  # what the metric needs of the query alone: its size, or a cosine
     bint is_blank  # a query with no direction, at distance 1 from every row: no search is needed
 
 
@@ -77,7 +77,7 @@ cdef inline void lower_limit(Shortlist* shortlist, double kth_score) noexcept no
 cdef inline void tighten(Shortlist* shortlist, Scratch scratch) noexcept nogil:
     cdef Py_ssize_t unsettled = shortlist.count - shortlist.settled
     if 0 < shortlist.k <= unsettled:
-        lower_limit(shortlist, kth_key(
+        lower_limit(shortlist, kth_key_or_above(
             skip(shortlist.pairs, shortlist.settled), unsettled, shortlist.k, scratch
         ))
         drop_above(shortlist, shortlist.limit)

@@ -16,6 +16,9 @@ cpdef enum Mapping:
     UNIT  # row / |row|, and one more coordinate that sets zero rows at right angles to the rest
     SPHERE  # latitude and longitude to the unit sphere
 
+cdef struct Direction:
+    double x, y
+
 
 @cython.final
 cdef class Space:
@@ -63,6 +66,7 @@ cdef class Space:
     cdef void place(self, const double* row, double* point) noexcept nogil:
         cdef Py_ssize_t i, j, width = self.formula.width
         cdef double length
+        cdef Direction north, east
         if self.mapping == SCALED:
             for j in range(width):
                 point[j] = (row[j] - self.centre[j]) * self.factors[j]
@@ -78,8 +82,8 @@ cdef class Space:
             for j in range(width):
                 point[j] = row[j] * length
         elif self.mapping == SPHERE:
-            length = cos(row[0])
-            point[0], point[1], point[2] = length * cos(row[1]), length * sin(row[1]), sin(row[0])
+            north, east = on_circle(row[0]), on_circle(row[1])
+            point[0], point[1], point[2] = north.x * east.x, north.x * east.y, north.y
 
     cdef inline double gap_at(self, double distance) noexcept nogil:
         """The gap between points whose rows are this far apart."""
@@ -94,6 +98,18 @@ cdef class Space:
         if self.mapping == IDENTITY:
             return self.absolute_error
         return self.absolute_error + relative_error * norm_of(self.norm, point, self.width)
+
+
+cdef inline Direction on_circle(double angle) noexcept nogil:
+    """The cosine and sine of an angle within ±2π, to 1e-12: a series for an eighth, doubled."""
+    cdef double square = angle * angle / 64, x = 1, y = 1
+    cdef int n
+    for n in range(14, 0, -2):
+        x, y = 1 - x * (square * (1.0 / (n * (n - 1)))), 1 - y * (square * (1.0 / (n * (n + 1))))
+    y *= angle / 8
+    for _ in range(3):
+        x, y = x * x - y * y, 2 * x * y
+    return Direction(x, y)
 
 
 cdef inline Reals grow_norm(Norm norm, Reals total, Reals values) noexcept nogil:

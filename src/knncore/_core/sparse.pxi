@@ -113,8 +113,8 @@ cdef class SparseScan(Scan):
         cdef Py_ssize_t* lists = <Py_ssize_t*>job.engine_state
         cdef Py_ssize_t* cursors = lists + query.count
         cdef Py_ssize_t j, size, start = 0
-        shortlist.square = sparse_size(self.squared, query)
-        restart(shortlist, self.ruler_for(shortlist.square), self.space)
+        shortlist.summary = sparse_size(self.squared, query)
+        restart(shortlist, self.ruler_for(shortlist.summary), self.space)
         for j in range(query.count):
             lists[j], cursors[j] = self.find(query.columns[j]), 0
         while start < self.count:
@@ -124,7 +124,7 @@ cdef class SparseScan(Scan):
                 if lists[j] >= 0:
                     cursors[j] = add_postings(self.postings.row(lists[j]), cursors[j],
                                               value_at(query, j), self.squared, job.block, start)
-            self.score_sums(job.block, start, size, shortlist.square)
+            self.score_sums(job.block, start, size, shortlist.summary)
             self.offer_scores(job, shortlist, job.block, start, size)
             job.spend(size * (query.count + 8))
             start += size

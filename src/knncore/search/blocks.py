@@ -30,7 +30,7 @@ class Guide(NamedTuple):
     @property
     def prunes(self) -> bool:
         """Whether boxes save more than they cost."""
-        return self.effort < 0.85 * self.tree.count
+        return self.effort < 0.4 * self.tree.count + 50
 
 
 class Blocks(NamedTuple):

@@ -17,19 +17,20 @@ MIN_REPEATS = 12
 def distinct_rows(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
     """Return the rows to index and, if copies are left out, each row's next copy or -1."""
     if len(rows) >= MIN_ROWS:
-        _, next_copy = _link(sample_of(rows, 3 * math.isqrt(len(rows))))
+        next_copy = _link(sample_of(rows, 3 * math.isqrt(len(rows))))
         if np.count_nonzero(next_copy >= 0) >= MIN_REPEATS:
-            firsts, next_copy = _link(rows)
-            return np.sort(firsts[firsts >= 0]), next_copy
+            next_copy, is_first = _link(rows), np.ones(len(rows) + 1, bool)
+            is_first[next_copy] = False
+            return np.flatnonzero(is_first[:-1]).astype(np.int32), next_copy
     return np.arange(len(rows), dtype=np.int32), None
 
 
-def _link(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _link(rows: np.ndarray) -> np.ndarray:
     count = len(rows)
-    table, next_copy = np.full(count + count // 2 + 1, -1, np.int32), np.empty(count, np.int32)
+    table, next_copy = np.full(2 * count, -1, np.int32), np.empty(count, np.int32)
 
     def link(start: int, stop: int) -> None:
         _core.kernels.link_copies(rows, table, next_copy, count - stop, count - start)
 
     run_chunks(link, count, 30e-9 + rows.strides[0] * 0.2e-9, n_jobs=1)
-    return table, next_copy
+    return next_copy

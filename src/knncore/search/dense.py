@@ -12,7 +12,7 @@ SCAN_BATCH = 48
 MIN_INDEXED_ROWS = 192  # fewer are scanned as fast as they are searched
 MIN_GUIDED_ROWS = 2048
 ALWAYS_TREE_WIDTH = 4
-ALWAYS_BOXED_WIDTH = 10
+ALWAYS_BOXED_WIDTH = 12
 GLANCE_WIDTH, GLANCE_DEPTH = 32, 4  # wider rows rarely prune, so a small guide is tried first
 TREE_EFFORT = 5.5  # a full tree's effort for ten neighbours, over its guide's
 
@@ -59,7 +59,8 @@ def _useful_guide(training: Training) -> Guide | None:
 
 def _tree(training: Training, effort: float) -> Searcher:
     seconds = tree.query_seconds(effort, training.geometry.space.width)
-    return Searcher("tree", tree.build_tree(training), seconds)
+    # Queries share cached leaves if a chunk holds a few for each: halving that costs a tenth.
+    return Searcher("tree", tree.build_tree(training), seconds, len(training.ids) // 12 + 1)
 
 
 def _scan_seconds(training: Training) -> float:
@@ -76,14 +77,14 @@ def _bits(training: Training, metric: Metric) -> Searcher:
     if metric.name == "hamming" and (training.extent.low < 0 or training.extent.high > 1):
         return _scan(training)
     engine, width = _core.kernels.BitScan(*training.engine_arguments), training.rows.shape[1]
-    binary = []
+    binary, unsure = [], metric.name == "hamming" and training.rows.dtype.kind == "f"
     run_chunks(
-        lambda start, stop: binary.append(engine.pack(start, stop)),
+        lambda start, stop: binary.append(engine.pack(start, stop, unsure)),
         engine.n_strips,
-        (20 + width) * 4e-9,
+        (20 + width) * 0.5e-9 * _core.kernels.VECTOR_LANES,
         training.n_jobs,
     )
-    if metric.name == "hamming" and not all(binary):
+    if not all(binary):
         return _scan(training)
     per_row = (width / 64 + 2) * 0.35e-9 / _core.kernels.VECTOR_LANES
     return Searcher(

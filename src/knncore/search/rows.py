@@ -147,7 +147,7 @@ def _copy(X: np.ndarray, dtype: np.dtype, n_jobs: int | None) -> tuple[np.ndarra
             )
             if not is_narrowed:
                 target[...] = source
-            elif not _core.kernels.copy_as_bytes(as_kernel_rows(source).ravel(), target.ravel()):
+            elif not _core.kernels.copy_as_bytes(as_kernel_rows(source), target.ravel()):
                 raise _NotBytes
             extents.append(extent_of(target))
 

@@ -17,9 +17,7 @@ from knncore.search.training import Training
 
 SAMPLE_ROWS = 256
 HEADROOM = 4  # an int16 grid reaches this many times as far as 99% of the rows
-# Rounding to bytes leaves more survivors: at least this many for each neighbour. Bytes are tried
-# only where they could pay for those, since a failed try costs a second packing.
-MIN_BYTE_SURVIVORS = 4
+MIN_BYTE_SURVIVORS = 1.5  # for each neighbour, beyond itself: the best seen on real data
 
 
 class Grid(NamedTuple):
@@ -56,7 +54,7 @@ def lattice_grid(training: Training) -> Grid | None:
     for scale in 255 // (high - low), 255 / (high - low):  # integers; pixels divided by 255
         steps = few * scale
         if scale and np.abs(steps - np.rint(steps)).max() < 1e-3:
-            return Grid(np.full(space.width, low + 128 / scale), scale, True, math.inf)
+            return _spanning_grid(training, scale, math.inf)
     return None
 
 
@@ -72,8 +70,9 @@ def build_screen(training: Training, lattice: Grid | None, blocks: Blocks) -> tu
     # What one more survivor costs, with the hits that come with it.
     row_seconds = 110e-9 + training.rows.strides[0] * 0.07e-9
     k = training.expected_k
+    # Bytes leave more survivors. A failed try costs as much as 200 queries would have saved.
     if _takes_bytes(space) and wide - narrow > MIN_BYTE_SURVIVORS * k * row_seconds:
-        screen, _ = _pack(training, _byte_grid(points), blocks)
+        screen, _ = _pack(training, _byte_grid(points, training), blocks)
         narrow += (training.probe(screen, k + 1) - k) * row_seconds
         if narrow < wide:
             return screen, narrow
@@ -85,16 +84,25 @@ def _takes_bytes(space: Any) -> bool:
     return _core.kernels.HAS_BYTE_CODES and space.norm == _core.kernels.Norm.L2
 
 
+def _spanning_grid(training: Training, scale: float, max_residual: float) -> Grid:
+    """A byte grid whose lowest code is the least value of all."""
+    centre = np.full(training.geometry.space.width, training.extent.low + 128 / scale)
+    return Grid(centre, scale, True, max_residual)
+
+
 def _scale(steps: float, length: float) -> float:
     return steps / max(length, 1e-300) if length > 0 else 1.0
 
 
-def _byte_grid(points: np.ndarray) -> Grid:
+def _byte_grid(points: np.ndarray, training: Training) -> Grid:
     low, high, width = points.min(axis=0), points.max(axis=0), points.shape[1]
     # Uniform rounding errors have a squared length of width / 12, give or take sqrt(width / 180).
     max_residual = math.sqrt(width / 12 + 5 * math.sqrt(width / 180))
     reach = 0.66 * (high - low).max()  # on Gaussian rows 5 deviations, which leaves the fewest
     centre = np.clip(points.mean(axis=0), high - reach, low + reach)
+    least, most, _ = training.extent
+    if training.geometry.space.mapping == _core.kernels.Mapping.IDENTITY and most - least < 2 * reach:
+        return _spanning_grid(training, _scale(255, most - least), max_residual)
     return Grid(centre, _scale(127.5, reach), True, max_residual)
 
 

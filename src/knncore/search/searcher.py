@@ -20,7 +20,7 @@ class Searcher(NamedTuple):
     name: str
     engine: Any
     seconds: float  # for one query on one thread, roughly, at small k
-    batch: int = 1  # queries that share one pass over the rows
+    batch: int = 1  # the fewest queries that it serves at full speed
     prepare: Callable[[Any], Any] = dense_queries  # turns a chunk of queries into its input
     divides_rows: bool = False  # it can search one share of the rows
     is_serial: bool = False  # prepare calls the user's code, so it stays on the calling thread

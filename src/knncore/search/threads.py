@@ -162,13 +162,16 @@ def run_chunks(
         return
     largest = max(1, min(largest, max(int(LONGEST_CHUNK / seconds_per_item), smallest)))
     smallest = max(smallest, int(SHORTEST_CHUNK / seconds_per_item) // smallest * smallest)
-    run = _Run(n_items, n_threads, min(smallest, -(-n_items // n_threads)), largest)
+    rounds = max(n_items // (smallest * n_threads), -(-n_items // (largest * n_threads)))
+    if rounds < 4:  # too few chunks to even out by themselves
+        smallest = largest = -(-n_items // (rounds * n_threads))
+    run = _Run(n_items, n_threads, smallest, largest)
     if not has_bar:
         run.execute(task)
         return
 
     from tqdm.auto import tqdm  # slow to import, and rarely needed
 
-    run.largest = min(run.largest, max(run.smallest, n_items // 50))
+    run.largest = min(run.largest, max(run.smallest // 8, n_items // 50, 1))
     with tqdm(total=n_items, unit=f" {unit}", delay=1) as run.bar:
         run.execute(task)
