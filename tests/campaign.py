@@ -6,7 +6,9 @@ runs a long campaign over every instruction set. The test suite runs the first f
 """
 
 import sys
+from contextlib import contextmanager, nullcontext
 from importlib import import_module
+from unittest.mock import patch
 
 import numpy as np
 import reference
@@ -31,6 +33,12 @@ def repeated(rng, shape, jitter=0.0):
     return few[rng.integers(len(few), size=shape[0])] + jitter * rng.normal(size=shape)
 
 
+def low_rank(rng, shape):
+    rank = rng.integers(1, 16)
+    rows = rng.normal(size=(shape[0], rank)) @ rng.normal(size=(rank, shape[1]))
+    return rows + rng.choice([0, 0.01, 1]) * rng.normal(size=shape)
+
+
 DISTRIBUTIONS = (
     lambda rng, shape: rng.normal(size=shape),
     lambda rng, shape: rng.normal(size=shape).round(1),
@@ -45,6 +53,7 @@ DISTRIBUTIONS = (
     lambda rng, shape: repeated(rng, shape, 10.0 ** rng.integers(-16, -1)),
     repeated,
     with_outliers,
+    low_rank,
 )
 
 
@@ -65,12 +74,23 @@ def draw_params(rng, metric, width):
     return {}
 
 
+def draw_sizes(rng, metric):
+    """Numbers of rows, features and queries: mostly small, and now and then one kind of large."""
+    kind = rng.random()
+    if metric in ("minkowski", "mahalanobis", "haversine"):  # whose reference is slow
+        return log_uniform(rng, 700), log_uniform(rng, 12), log_uniform(rng, 20)
+    if kind < 0.01 and metric in ("euclidean", "cosine"):  # worth rounding to bytes
+        return int(rng.integers(12_000, 20_000)), int(rng.integers(64, 100)), log_uniform(rng, 4)
+    if kind < 0.04:  # enough rows to divide among threads
+        return int(rng.integers(8_500, 18_000)), int(rng.integers(2, 30)), log_uniform(rng, 5)
+    if kind < 0.07:  # several batches of queries
+        return int(rng.integers(200, 2600)), log_uniform(rng, 12), int(rng.integers(50, 300))
+    n_rows = log_uniform(rng, 400) if kind < 0.45 else int(rng.integers(200, 5000))
+    return n_rows, log_uniform(rng, min(600, 150_000 // n_rows)), log_uniform(rng, 20)
+
+
 def draw_data(rng, metric):
-    is_slow = metric in ("minkowski", "mahalanobis", "haversine")
-    n_rows = log_uniform(rng, 400) if rng.random() < 0.4 else int(rng.integers(200, 5000))
-    n_rows = min(n_rows, 700) if is_slow else n_rows
-    width = log_uniform(rng, 12 if is_slow else min(600, 150_000 // n_rows))
-    n_queries = log_uniform(rng, 20)
+    n_rows, width, n_queries = draw_sizes(rng, metric)
     shape = n_rows + n_queries, 2 if metric == "haversine" else width
     rows = DISTRIBUTIONS[rng.integers(len(DISTRIBUTIONS))](rng, shape)
     if rng.random() < 0.15:
@@ -88,17 +108,27 @@ def draw_data(rng, metric):
     return X, None if 1 < n_rows < 300 and rng.random() < 0.3 else Q
 
 
-def check_within(index, queries, radii, distances, order):
+def check_within(index, queries, radii, distances, order, n_jobs=None):
     is_found = distances <= radii[:, None]
-    found = index.within(queries, radii, sort=True)
+    found = index.within(queries, radii, sort=True, n_jobs=n_jobs)
     assert_array_equal(np.diff(found.offsets), is_found.sum(axis=1))
     assert_array_equal(found.indices, order[is_found])
     assert_array_equal(found.distances, distances[is_found])
-    assert_array_equal(index.count_within(queries, radii), is_found.sum(axis=1))
+    assert_array_equal(index.count_within(queries, radii, n_jobs), is_found.sum(axis=1))
     by_index = np.concatenate(
         [np.sort(row[keep]) for row, keep in zip(order, is_found, strict=True)]
     )
-    assert_array_equal(index.within(queries, radii).indices, by_index)
+    assert_array_equal(index.within(queries, radii, n_jobs=n_jobs).indices, by_index)
+
+
+@contextmanager
+def eager_threads():
+    """Give even the shortest job the threads that it asks for."""
+    with (
+        patch("knncore.search.threads.SECONDS_PER_THREAD", 1e-12),
+        patch("knncore.search.index.SECONDS_PER_THREAD", 1e-12),
+    ):
+        yield
 
 
 def check_case(seed):
@@ -113,15 +143,18 @@ def check_case(seed):
     forms = [(X, algorithm) for algorithm in ("auto", "kd_tree", "brute")]
     if metric in SPARSE_METRICS:
         forms.append((sparse.csr_array(X), "auto"))
+    n_jobs = int(rng.integers(2, 5)) if len(X) > 5000 or rng.random() < 0.1 else None
     for rows, algorithm in forms:
-        options = {"leaf_size": log_uniform(rng, 200), "expected_k": k}
-        index = Index(rows, resolve_metric(metric, params=params), algorithm, **options)
-        found = index.nearest(Q, k)
-        context = f"seed {seed}: {metric}, {index.engine_name}, {X.shape}, k={k}"
-        assert_array_equal(found[1], order[:, :k], context)
-        assert_array_equal(found[0], distances[:, :k], context)
-        if seed % 3 == 0:
-            check_within(index, Q, radii, distances, order)
+        options = {"leaf_size": log_uniform(rng, 200), "expected_k": rng.choice([1, k])}
+        with eager_threads() if n_jobs else nullcontext():
+            resolved = resolve_metric(metric, params=params)
+            index = Index(rows, resolved, algorithm, n_jobs=n_jobs, **options)
+            found = index.nearest(Q, k, n_jobs)
+            context = f"seed {seed}: {metric}, {index.engine_name}, {X.shape}, k={k}"
+            assert_array_equal(found[1], order[:, :k], context)
+            assert_array_equal(found[0], distances[:, :k], context)
+            if seed % 3 == 0:
+                check_within(index, Q, radii, distances, order, n_jobs)
 
 
 if __name__ == "__main__":

@@ -1,0 +1,195 @@
+"""Data aimed at the bounds by which the screen and the tree rule rows out."""
+
+from functools import cache
+
+import numpy as np
+import pytest
+from search_tools import NORMS, Problem, R
+
+from knncore.search import Index, resolve_metric
+
+pytestmark = pytest.mark.usefixtures("each_build")
+N_QUERIES = 26
+
+
+def noise(rng):
+    """Rows that no box can set apart."""
+    return rng.normal(size=(2500, 24))
+
+
+def sheet(rng):
+    """Rows near a curved surface, whose blocks are worth boxing."""
+    return np.sin(rng.normal(size=(2500, 2)) @ rng.normal(size=(2, 9)))
+
+
+def near_duplicates(rng, X):
+    """Clusters about one step of the grid wide, so that rounding reorders their rows."""
+    X = X[rng.integers(60, size=len(X))] + rng.normal(size=X.shape) * 5e-4
+    return X[N_QUERIES:], X[:N_QUERIES]
+
+
+def inseparable(rng, X):
+    """Half of the rows share one code, which sends their queries to the exact scan."""
+    X[::2] = X[0] * (1 + rng.integers(-2, 3, X[::2].shape) * 2.0**-40)
+    return X[N_QUERIES:], X[:N_QUERIES]
+
+
+def strays(rng, X):
+    """Rows from the grid's edge to far beyond it, with queries among and between them."""
+    X[::150] *= np.geomspace(2, 1e6, len(X[::150]))[:, None]
+    X[7::300] = X[7] * np.geomspace(3, 60, len(X[7::300]))[:, None]
+    return X, np.r_[X[::150] * 0.9, X[7] * np.geomspace(1, 80, N_QUERIES)[:, None]]
+
+
+def many_strays(rng, X):
+    """A cluster that the grid does not hold, in the places that an even sample passes over."""
+    X = np.tile(X[:, :9], (16, 1)) + rng.normal(size=(16 * len(X), 9)) * 0.01
+    X[1::130] += 1000
+    return X, np.r_[X[1:400:130], X[:2], X[1:3] * 0.6]
+
+
+def far_queries(rng, X):
+    return X, X[:N_QUERIES] * np.r_[np.geomspace(2, 1e3, 20), np.geomspace(1e5, 1e40, 6)][:, None]
+
+
+def far_from_clusters(rng, X):
+    X, Q = near_duplicates(rng, X)
+    return X, Q * np.geomspace(3, 3000, N_QUERIES)[:, None]
+
+
+def shell(rng, X):
+    """Every row is almost equally far from the queries."""
+    return X / np.linalg.norm(X, axis=1, keepdims=True), X[:N_QUERIES] * 1e-4
+
+
+def tenths(rng, X):
+    return X[N_QUERIES:].round(1), X[:N_QUERIES].round(1)
+
+
+def byte_lattice(rng, X):
+    """Queries on the lattice, between its points and outside it."""
+    X = np.rint((X - X.min()) / np.ptp(X) * 255)
+    return X, np.r_[X[:8], X[8:16] + rng.random((8, X.shape[1])), X[16:24] * 3 - 300]
+
+
+def small_lattice(rng, X):
+    """A step of the grid is one unit, and most distances are tied."""
+    X = np.rint(X) + 128
+    X[0], X[1] = 0, 255
+    return X, np.r_[X[:12], X[12:24] + rng.uniform(-0.5, 0.5, (12, X.shape[1]))]
+
+
+def broken_lattice(rng, X):
+    X, Q = byte_lattice(rng, X)
+    X[3::50] = X[3] + rng.uniform(-0.5, 0.5, X[3::50].shape)
+    return X, Q
+
+
+def sorted_rows(rng, X):
+    return X[np.argsort(X[:, 0])], X[:N_QUERIES] + 0.01
+
+
+def offset(rng, X):
+    return X[N_QUERIES:] + 1e14, X[:N_QUERIES] + 1e14
+
+
+def huge(rng, X):
+    return X[N_QUERIES:] * 1e148, X[:N_QUERIES] * 1e148
+
+
+def underflowing(rng, X):
+    """Squared gaps vanish or lose their bits, except those to one row."""
+    X *= 2e-162
+    X[-1] = 1
+    return X[N_QUERIES:], X[:N_QUERIES]
+
+
+TWISTS = (
+    *(near_duplicates, inseparable, strays, many_strays, far_queries, far_from_clusters, shell),
+    *(tenths, byte_lattice, small_lattice, broken_lattice, sorted_rows, offset, huge, underflowing),
+)
+
+
+@cache
+def twisted(twist, base, metric):
+    rng = R(0)
+    return Problem(*twist(rng, base(rng)), metric)
+
+
+@pytest.mark.parametrize("base", [noise, sheet])
+@pytest.mark.parametrize("twist", TWISTS)
+def test_no_neighbour_is_screened_out(twist, base):
+    for metric in (*NORMS, "cosine"):
+        assert twisted(twist, base, metric).check(["brute"]) == ["screen"]
+
+
+@pytest.mark.parametrize("twist", [near_duplicates, inseparable, far_queries, tenths, offset])
+def test_no_neighbour_is_pruned_from_the_tree(twist):
+    for metric in (*NORMS, "cosine"):
+        assert twisted(twist, sheet, metric).check(["kd_tree"]) == ["tree"]
+
+
+@cache
+def mapped(metric, dtype):
+    rng = R(0)
+    width = 2 if metric == "haversine" else 6
+    centres = rng.uniform(-1, 1, (30, width))[rng.integers(30, size=620)]
+    rows = (centres * (1 + rng.integers(-9, 9, centres.shape) * np.finfo(dtype).eps)).astype(dtype)
+    root, scales = rng.normal(size=(6, 6)), 10.0 ** rng.uniform(-3, 3, 6)
+    params = {
+        "seuclidean": {"V": scales},
+        "mahalanobis": {"VI": root @ root.T + np.triu(root) - np.triu(root).T},
+        "minkowski": {"p": 2, "w": scales},
+    }
+    return Problem(rows[20:], rows[:20], metric, **params.get(metric, {}))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_rows_a_few_ulps_apart_survive_the_mapping_to_points(dtype):
+    for metric in "cosine", "correlation", "haversine", "seuclidean", "mahalanobis", "minkowski":
+        assert mapped(metric, dtype).check(["kd_tree", "brute"]) == ["tree", "screen"]
+
+
+@cache
+def extreme_codes(metric, width, low, high):
+    rng = R(0)
+    rows = np.where(rng.random((206, width)) < rng.choice([0, 0.02, 0.5, 1], (206, 1)), low, high)
+    rows[200:203] = [[low], [high], [high + 40 * (high - low)]]
+    return Problem(rows[:200], rows[200:], metric)
+
+
+@pytest.mark.parametrize(("low", "high"), [(0, 255), (-1e3, np.pi)])
+def test_extreme_codes_in_thousands_of_dimensions(low, high):
+    for metric in NORMS:
+        assert extreme_codes(metric, 4099, low, high).check(["brute"]) == ["screen"]
+
+
+@cache
+def widest(width):
+    rows = np.full((195, width), 255, np.uint8)
+    rows[np.arange(width) < R(0).integers(-width, 2 * width, (195, 1))] = 0
+    return Problem(rows[3:], rows[:3])
+
+
+@pytest.mark.parametrize("width", [2**15, 2**15 + 1])
+def test_bytes_around_the_widest_row_whose_sums_fit(width):
+    problem = widest(width)
+    problem.check_nearest(problem.index("brute"), 150)
+
+
+@cache
+def low_rank(seed):
+    """Enough wide rows of few degrees of freedom that rounding them to bytes pays."""
+    rng = R(seed)
+    X = rng.normal(size=(16_000, 14)) @ rng.normal(size=(14, 96)) + rng.normal(size=(16_000, 96))
+    X[5::400] = X[5] + rng.normal(size=(40, 96)) * 0.1
+    X[9::1000] *= np.geomspace(1.5, 100, 16)[:, None]
+    Q = np.r_[X[5:3000:400] + 0.05, X[9:4000:1000] * 0.9, X[:3] * 30]
+    return Problem(X.astype(np.float32), Q)
+
+
+def test_real_values_that_are_rounded_to_bytes():
+    problem = low_rank(0)
+    index = Index(problem.X, resolve_metric(), "brute", expected_k=1)
+    for k in 1, 10, 300:
+        problem.check_nearest(index, k)
