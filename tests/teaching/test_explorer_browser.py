@@ -41,7 +41,7 @@ def visit(browser, url):
     """Open the explorer. No test may cause an error or a request to anywhere else."""
     page = browser.new_page()
     faults = []
-    page.on("pageerror", faults.append)
+    page.on("pageerror", lambda error: faults.append(error))
     page.on("console", lambda message: message.type == "error" and faults.append(message.text))
     page.on("request", lambda sent: sent.url.startswith((url, "data:")) or faults.append(sent.url))
 
