@@ -4,10 +4,14 @@ cdef enum:
     MAX_SHIFT = 30
     SEED_GROUPS = 16  # a multiple of every WORD_LANES
 
+# In steps. Beyond this a score no longer tells two merits apart.
+cdef double FARTHEST = 1e15
+
 cdef struct Aim:
     int32_t* words
     double base, slope  # a merit reads as the score base - slope * merit
     double length  # of the query's point, in steps
+    double clipped  # the part of every score that the boxes do not see
     int shift  # a far query is coded on a grid 2 ** shift times as coarse
     bint abandoned  # to the exact scan
 
@@ -19,7 +23,7 @@ cdef Ruler take_aim(
     cdef Grid* grid = &rows.grid
     cdef double unit = 1, rounding = space.relative_error
     cdef Coded coded = round_to_grid(grid, point, grid.scale, code)
-    aim.shift, aim.length, aim.abandoned = 0, coded.length, not coded.length < 1e30
+    aim.shift, aim.length, aim.abandoned = 0, coded.length, not coded.length < FARTHEST
     while grid.norm == L2 and not aim.abandoned and not fits(
         grid, coded, 0.6 * sqrt(<double>grid.width)  # rounding alone leaves at most 0.5
     ):
@@ -33,9 +37,15 @@ cdef Ruler take_aim(
     ruler.query_slack = coded.residual * unit * ruler.stretch
     ruler.row_slack = (rows.residual * ruler.stretch + rounding * aim.length
                        + grid.scale * space.slack_at(point, rounding))
-    aim.base, aim.slope = coded.total, 2 * unit
+    aim.base, aim.slope, aim.clipped = coded.total, 2 * unit, 0
     if grid.norm == LINF:
         aim.base, aim.slope = 0, 1
+    elif grid.norm == L1 and coded.residual > grid.width:
+        # What was clipped off the query lies between it and every row alike. The rest of the
+        # residual is rounding, at most half a step for each feature.
+        aim.clipped = coded.residual - 0.5 * grid.width
+        aim.base += aim.clipped
+        ruler.query_slack = 0.5 * grid.width + rounding * coded.residual
     elif grid.norm == L2:
         aim.base = coded.square * unit * unit
         ruler.shortfall = aim.length * aim.length - aim.base
@@ -43,6 +53,8 @@ cdef Ruler take_aim(
         ruler.sway += rounding * (aim.length * aim.length + aim.base)
         if grid.bytes:
             aim.base += aim.slope * DOT8_OFFSET * coded.total
+    if grid.norm == LINF and coded.residual > MAX_CODE / 16:  # clipped too far to rule much out
+        aim.abandoned = True
     return ruler
 
 
@@ -68,7 +80,8 @@ cdef inline double box_limit(const Aim* aim, const Shortlist* shortlist) noexcep
     """A box's score is exact, but may exceed a row's by the fuzz, and by rounding if it is huge."""
     if aim.abandoned:
         return -1
-    return min((max(shortlist.limit, 0.0) + shortlist.ruler.fuzz) * shortlist.ruler.stretch, DBL_MAX)
+    cdef double limit = (shortlist.limit + shortlist.ruler.fuzz) * shortlist.ruler.stretch
+    return min(max(limit - aim.clipped, 0.0), DBL_MAX)
 
 
 cdef inline void offer_panel(

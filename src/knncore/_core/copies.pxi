@@ -9,8 +9,8 @@ cdef inline uint64_t hash_bytes(const char* start, Py_ssize_t size) noexcept nog
     cdef Py_ssize_t i
     for i in range(size // 8):
         memcpy(&word, start + 8 * i, 8)
-        state = (state ^ word ^ (word >> 32)) * multiplier
-        state ^= state >> 32
+        word = (word ^ word >> 29 ^ i) * multiplier
+        state = (state << 23 | state >> 41) + (word ^ word >> 32)
     for i in range(size // 8 * 8, size):
         state = (state << 8 | state >> 56) ^ <uint8_t>start[i]
     return (state ^ (state >> 32)) * multiplier
@@ -76,12 +76,16 @@ cdef int add_nearest_copies(
 
 
 cdef int add_all_copies(Job job, Shortlist* shortlist, const int32_t* next_copy) except -1 nogil:
-    """Append every copy of the unsettled candidates."""
+    """Append every copy of the unsettled candidates, or only count them."""
     cdef Py_ssize_t i, row
     for i in range(shortlist.settled, shortlist.count):
         row = next_copy[<Py_ssize_t>shortlist.pairs.rows[i]]
         while row >= 0:
-            job.reserve(shortlist, 1)
-            offer_one(shortlist, shortlist.pairs.keys[i], row)
+            if job.counts_only:
+                shortlist.tally += 1
+            else:
+                job.reserve(shortlist, 1)
+                offer_one(shortlist, shortlist.pairs.keys[i], row)
             row = next_copy[row]
+            job.spend(16)
     return 0

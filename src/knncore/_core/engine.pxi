@@ -187,7 +187,7 @@ cdef class Engine:
         if shortlist.count - shortlist.settled > max(shortlist.k, self.formula.lanes):
             tighten(shortlist, job.scratch)
         self.measure_survivors(job, shortlist)
-        if shortlist.count > max(shortlist.k, <Py_ssize_t>SHORT_LIST):
+        if shortlist.count > max(shortlist.k + shortlist.k // 4, <Py_ssize_t>SHORT_LIST):
             self.keep_winners(job, shortlist)
         sort(shortlist.pairs, shortlist.count, job.scratch, 0)
         if self.has_copies:
@@ -228,9 +228,11 @@ cdef class Engine:
         cdef int32_t lanes[LANES]
         cdef Py_ssize_t v, lane, width = self.rows.width
         for v in range((count + LANES - 1) // LANES):
-            if not self.formula.is_angular:
+            if self.formula.kind != CORRELATION:
                 self.rows.read_lanes(ids + v * LANES, strip + v * LANES)
-                continue
+                if (self.formula.kind != COSINE or self.rows.view.itemsize < 8
+                        or in_cosine_range(strip + v * LANES, width)):
+                    continue
             for lane in range(LANES):
                 lanes[lane] = lane
                 self.rows.read(ids[v * LANES + lane], job.row_buffer + lane * width)

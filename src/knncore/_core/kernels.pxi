@@ -13,7 +13,7 @@ from libc.stdint cimport (
     INT32_MAX, INT32_MIN, int16_t, int32_t, int64_t, uint8_t, uint32_t, uint64_t,
 )
 from libc.stdlib cimport calloc, free, realloc
-from libc.string cimport memcmp, memcpy, memmove, memset
+from libc.string cimport memcmp, memcpy, memmove, memset, strlen
 
 import numpy as np
 
@@ -23,6 +23,7 @@ include "memory.pxi"
 include "rows.pxi"
 include "heap.pxi"
 include "ordering.pxi"
+include "threshold.pxi"
 
 # Distances, and bounds on them
 include "terms.pxi"

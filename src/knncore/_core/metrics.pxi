@@ -25,6 +25,7 @@ cpdef enum Kind:
     PRECOMPUTED
 
 # Rows whose largest value is within this factor of 1 cannot overflow or underflow a cosine.
+# Nor can any row of float32.
 cdef double COSINE_RANGE = 2.0 ** 100
 
 
@@ -142,6 +143,18 @@ cdef class Formula:
             return haversine(query, summary, row)
         return minkowski(Query(query, self.width, &self.parameters[0], self.p), row,
                          self.least_plain_sum)
+
+
+cdef inline bint in_cosine_range(const double* lanes, Py_ssize_t width) noexcept nogil:
+    """Whether LANES rows of a strip need no scaling."""
+    cdef Reals largest = fill(0), other = fill(0)
+    cdef Py_ssize_t j
+    for j in range(width):
+        largest, other = other, maximum(largest, absolute(load(lanes + j * STRIP)))
+    largest = maximum(largest, other)
+    return ALL_LANES == mask_at_most(largest, fill(COSINE_RANGE)) & (
+        mask_at_most(fill(1 / COSINE_RANGE), largest) | mask_at_most(largest, fill(0))
+    )
 
 
 cdef inline Reals ratio_or_zero(Reals top, Reals bottom) noexcept nogil:

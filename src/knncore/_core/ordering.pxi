@@ -3,7 +3,6 @@
 
 cdef enum:
     SHORT_LIST = 24 + 24 * (LANES == 8)  # counting ranks beats partitioning up to here
-    FEW_GROUPS = 16
     PADDING = 2 * LANES + 2 * (LANES == 1)
     WIDEST_MOVE = LANES << (WORD_LANES == 16)  # only AVX-512 compresses 32-bit lanes as such
     MAX_PARTITIONS = 64  # deeper than this the pivots are failing, and the heap takes over
@@ -165,39 +164,3 @@ cdef double select(Pairs pairs, Py_ssize_t count, Py_ssize_t k, Scratch scratch)
         depth += 1
     sort(pairs, count, scratch, depth)
     return pairs.keys[k - 1]
-
-
-cdef inline double kth_key_or_above(
-    Pairs pairs, Py_ssize_t count, Py_ssize_t k, Scratch scratch
-) noexcept nogil:
-    """A key that at least k keys do not exceed, and few more. May reorder the list.
-
-    For a small k it is the k-th among the minima of some groups, which are quick to rank.
-    """
-    if k == 1:
-        return extent(pairs.keys, count).low
-    if k + k // 2 <= FEW_GROUPS and count <= 3 * FEW_GROUPS:
-        return kth_of_groups(pairs.keys, count, k, FEW_GROUPS)
-    if k + k // 2 <= SHORT_LIST or count <= SHORT_LIST:
-        return kth_of_groups(pairs.keys, count, k, min(round_up(count, PADDING), SHORT_LIST))
-    return select(pairs, count, k, scratch)
-
-
-cdef inline double kth_of_groups(
-    const double* keys, Py_ssize_t count, Py_ssize_t k, Py_ssize_t n_groups
-) noexcept nogil:
-    cdef double minima[SHORT_LIST + PADDING]
-    cdef double ranks[SHORT_LIST + PADDING]
-    cdef Reals least, too_high, found = fill(-INFINITY)
-    cdef Py_ssize_t v, start
-    for v in range(n_groups // LANES):
-        least, start = fill(INFINITY), 0
-        while start < count:
-            least = minimum(load_padded(keys, min(start + v * LANES, count), count), least)
-            start += n_groups
-        store(&minima[v * LANES], least)
-    count_smaller(minima, n_groups, ranks)
-    for v in range(n_groups // LANES):
-        too_high = if_less(fill(k - 1), load(&ranks[v * LANES]), fill(INFINITY))
-        found = maximum(subtract(load(&minima[v * LANES]), too_high), found)
-    return max_of_lanes(found)

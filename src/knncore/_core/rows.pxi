@@ -15,14 +15,14 @@ cdef struct Extent:
 
 @cython.final
 cdef class Rows:
-    """A C-ordered, aligned matrix of uint8, float32 or float64."""
+    """A C-ordered, aligned matrix of uint8, float32 or float64, in native byte order."""
 
     cdef Py_buffer view
     cdef Py_ssize_t count, width
 
     def __cinit__(self, matrix):
         PyObject_GetBuffer(matrix, &self.view, PyBUF_C_CONTIGUOUS | PyBUF_FORMAT)
-        if self.view.ndim != 2 or self.view.format[0] not in b"Bfd":
+        if self.view.ndim != 2 or self.view.format[strlen(self.view.format) - 1] not in b"Bfd":
             raise TypeError("Rows must be a matrix of uint8, float32 or float64.")
         self.count, self.width = self.view.shape[0], self.view.shape[1]
 

@@ -59,7 +59,7 @@ cdef class Space:
             rows.read(row, point)
             return
         rows.read(row, buffer)
-        if self.formula.is_angular:
+        if self.formula.kind == CORRELATION or (self.mapping == UNIT and rows.view.itemsize == 8):
             self.formula.prepare(buffer)
         self.place(buffer, point)
 
@@ -127,12 +127,12 @@ cdef inline double finish_norm(Norm norm, Reals total) noexcept nogil:
 cdef inline double norm_of(Norm norm, const double* values, Py_ssize_t count) noexcept nogil:
     """A length for bounds alone: its rounding depends on the instruction set."""
     cdef Reals total = fill(0)
-    cdef double tail[LANES]
-    cdef Py_ssize_t j, whole = count // LANES * LANES
+    cdef double tail = 0
+    cdef Py_ssize_t j
     for j in range(count // LANES):
         total = grow_norm(norm, total, load(values + j * LANES))
-    if whole < count:
-        for j in range(LANES):
-            tail[j] = values[whole + j] if whole + j < count else 0
-        total = grow_norm(norm, total, load(&tail[0]))
-    return finish_norm(norm, total)
+    for j in range(count // LANES * LANES, count):  # these were written one by one, so read them so
+        tail = first_lane(grow_norm(norm, fill(tail), fill(values[j])))
+    if norm == L2:
+        return sqrt(sum_of_lanes(total) + tail)
+    return sum_of_lanes(total) + tail if norm == L1 else max(max_of_lanes(total), tail)

@@ -4,7 +4,8 @@
 # so it never exceeds the score of a row inside.
 
 cdef enum:
-    LOCATE_BATCH = 8  # descents that run side by side, to hide each other's latency
+    # Descents that run side by side, to hide each other's latency. Their points fit a strip.
+    LOCATE_BATCH = 8 >> (STRIP < 8)
     POLL_ROWS = 4096
 
 cdef struct Walk:

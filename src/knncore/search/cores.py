@@ -31,6 +31,10 @@ def allowed_threads(n_jobs: int | None, busy: int = 0) -> int:
     return max(1, min(threads, _limit or threads))
 
 
+class _Unlimited(int):
+    """The default count, which threadpoolctl hands back when it lifts a limit."""
+
+
 class _Controller(threadpoolctl.LibController):
     """Lets ``threadpool_limits`` cap us wherever it would cap scikit-learn's OpenMP threads."""
 
@@ -39,11 +43,11 @@ class _Controller(threadpoolctl.LibController):
     filename_prefixes = ("knncore_",)
 
     def get_num_threads(self) -> int:
-        return _limit or usable_cores()
+        return _limit or _Unlimited(usable_cores())
 
     def set_num_threads(self, num_threads: int) -> None:
         global _limit
-        _limit = num_threads
+        _limit = None if isinstance(num_threads, _Unlimited) else num_threads
 
     def get_version(self) -> None:
         return None

@@ -80,7 +80,7 @@ class Index:
                 return distances, indices
             except _core.kernels.Refused:
                 pass  # the general path names the cause
-        source, is_self = self._check_nearest(queries, k)
+        source, is_self, k = self._check_nearest(queries, k)
         shape = source.shape[0], k
         distances, indices = np.empty(shape), np.empty(shape, np.int64)
         n_shares = 1 if is_self else self._count_shares(len(distances), k, n_jobs)
@@ -105,7 +105,7 @@ class Index:
         if self._is_small(queries, k):
             consume(0, *self.nearest(queries, k))
             return
-        source, is_self = self._check_nearest(queries, k)
+        source, is_self, k = self._check_nearest(queries, k)
         if not is_self and self._count_shares(source.shape[0], k, n_jobs) > 1:
             consume(0, *self.nearest(source, k, n_jobs))
             return
@@ -205,10 +205,11 @@ class Index:
             )
         return checked_csr(queries) if issparse(queries) else queries
 
-    def _check_nearest(self, queries: Any, k: int) -> tuple[Any, bool]:
+    def _check_nearest(self, queries: Any, k: int) -> tuple[Any, bool, int]:
         source, is_self = self._check_queries(queries), queries is None
         if not isinstance(k, Integral) or k < 1:
             raise ValueError(f"Expected n_neighbors > 0 and an integer. Got {k!r}")
+        k = int(k)
         if k + is_self > self.n_rows:
             raise ValueError(
                 f"Expected n_neighbors {'<' if is_self else '<='} n_samples_fit, but "
@@ -216,7 +217,7 @@ class Index:
             )
         if self.metric.name == "precomputed" and issparse(source):
             check_stored_neighbors(source, k + is_self)
-        return source, is_self
+        return source, is_self, k
 
     def _call(self, method: str, source: Any, start: int, stop: int, *arguments: Any) -> Any:
         """Run one of the engine's methods on a range of the queries."""

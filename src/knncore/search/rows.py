@@ -46,11 +46,7 @@ def storage_type(dtype: np.dtype) -> np.dtype:
 def as_kernel_rows(rows: np.ndarray) -> np.ndarray:
     """Return rows as the kernels read them, without a copy if they already are so."""
     rows = np.asarray(rows, storage_type(rows.dtype), order="C")
-    return (
-        rows
-        if rows.flags.aligned and rows.dtype.byteorder in "=|"
-        else rows.astype(rows.dtype.char)
-    )
+    return rows if rows.flags.aligned else rows.copy()
 
 
 def check_shape(shape: tuple[int, ...], max_features: int) -> None:

@@ -56,7 +56,11 @@ def _inverse_covariance(rows: np.ndarray) -> np.ndarray:
     scores[:, np.ptp(rows, axis=0) == 0] = 0
     correlation = scores.T @ scores / max(len(rows) - 1, 1)
     inverse = np.linalg.pinv(correlation, rtol=1e-12, hermitian=True)
-    return inverse / np.outer(deviations, deviations)
+    with np.errstate(all="ignore"):
+        inverse /= np.outer(deviations, deviations)
+    if not np.isfinite(inverse).all():
+        raise ValueError("X's inverse covariance exceeds the range of float64. Rescale X.")
+    return inverse
 
 
 def make_geometry(metric: Metric, rows: Any, largest: float) -> Geometry:
@@ -83,7 +87,7 @@ def make_geometry(metric: Metric, rows: Any, largest: float) -> Geometry:
             factors = parameters ** (1 / p)
         if not (np.isfinite(factors) & ((factors > 1e-300) | (parameters == 0))).all():
             raise ValueError(f"With p={p}, w ** (1 / p) leaves the range of float64. Rescale w.")
-        if p in (1, 2) and largest * factors.max() < MAX_POINT:
+        if p in (1, 2) and largest * float(factors.max()) * width < MAX_POINT / 2:
             norm, mapping, absolute = f"L{p:.0f}", "SCALED", UNDERFLOW_GAP * math.sqrt(width)
     elif name == "seuclidean":
         factors = parameters**-0.5

@@ -14,7 +14,7 @@ from typing import Any
 from knncore.search.cores import allowed_threads, check_n_jobs
 
 # Starting and joining a thread takes about 70 µs, so it needs a few times as much to do.
-SECONDS_PER_THREAD = 200e-6
+SECONDS_PER_THREAD = 250e-6
 # A chunk's own overhead is about 10 µs. The longest bounds the wait for Ctrl-C and progress.
 SHORTEST_CHUNK = 100e-6
 LONGEST_CHUNK = 0.05
@@ -116,7 +116,7 @@ class _Run:
         except BaseException as error:  # Ctrl-C while starting or waiting
             self.errors.insert(0, error)
             for helper in helpers:
-                if helper.ident is not None:
+                if helper.is_alive():
                     helper.join()
         finally:
             _running.discard(self)

@@ -23,7 +23,7 @@ class Training(NamedTuple):
     n_jobs: int | None
 
     @property
-    def engine_arguments(self) -> tuple[Any, ...]:
+    def engine_arguments(self) -> tuple[Any, Any, Any, Any, Any]:
         """What every engine's constructor takes first."""
         return self.geometry.formula, self.geometry.space, self.rows, self.ids, self.next_copy
 
