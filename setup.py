@@ -19,7 +19,8 @@ if MSVC:
     LINK_FLAGS, COMPILE_FLAGS = [], ["/O2", "/fp:precise"]
 else:
     LINK_FLAGS = ["-O3", "-fno-fast-math", "-fno-unsafe-math-optimizations"]
-    COMPILE_FLAGS = [*LINK_FLAGS, "-ffp-contract=off", "-fno-math-errno", "-fno-trapping-math"]
+    COMPILE_FLAGS = ["-O3", "-fno-fast-math", "-ffp-contract=off"]
+    COMPILE_FLAGS += ["-fno-math-errno", "-fno-trapping-math"]
     if "CFLAGS" not in os.environ:  # Python's own flags ask for debugging symbols.
         COMPILE_FLAGS.append("-g0")
 
