@@ -94,6 +94,7 @@ def radius_graph(
     """Return the graph of the rows in reach. `self_first` says that query i is training row i."""
     check_mode(mode)
     edges = RaggedBuilder(count_queries(index, queries))
+    edges.result = edges.result._replace(indices=np.empty(0, np.int32))  # as the graph holds them
 
     def keep(start: int, found: Ragged) -> None:
         if self_first:
