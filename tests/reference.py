@@ -50,7 +50,8 @@ def cosine(Q, X):
 
 
 def raised(base, p):
-    return {1: base, 2: base * base, 0.5: np.sqrt(base)}[p] if p in (1, 2, 0.5) else power(base, p)
+    exact = {1: np.positive, 2: np.square, 0.5: np.sqrt}
+    return exact[p](base) if p in exact else power(base, p)
 
 
 def minkowski(Q, X, p=2, w=None):

@@ -105,8 +105,21 @@ def underflowing(rng, X):
 
 
 TWISTS = (
-    *(near_duplicates, inseparable, strays, many_strays, far_queries, far_from_clusters, shell),
-    *(tenths, byte_lattice, small_lattice, broken_lattice, sorted_rows, offset, huge, underflowing),
+    near_duplicates,
+    inseparable,
+    strays,
+    many_strays,
+    far_queries,
+    far_from_clusters,
+    shell,
+    tenths,
+    byte_lattice,
+    small_lattice,
+    broken_lattice,
+    sorted_rows,
+    offset,
+    huge,
+    underflowing,
 )
 
 
@@ -127,6 +140,28 @@ def test_no_neighbour_is_screened_out(twist, base):
 def test_no_neighbour_is_pruned_from_the_tree(twist):
     for metric in (*NORMS, "cosine"):
         assert twisted(twist, sheet, metric).check(["kd_tree"]) == ["tree"]
+
+
+@cache
+def on_a_line(width, metric):
+    rows = np.tile(R(0).normal(size=(500, 1)), width)
+    return Problem(rows[200:], rows[:200] * R(1).choice([1, 30], (200, 1)), metric)
+
+
+@pytest.mark.parametrize("width", [1, 40])
+def test_rows_on_a_line_where_rounding_errors_add_up(width):
+    for metric in NORMS:
+        assert on_a_line(width, metric).check(["brute"]) == ["screen"]
+
+
+@cache
+def beside_a_square():
+    X = np.indices((86, 86)).reshape(2, -1).T * 3
+    return Problem(X, np.c_[np.resize([-4, 258, 128 + 1024], 64), np.arange(0, 256, 4)])
+
+
+def test_queries_just_outside_the_grid_reach_the_blocks_at_its_edge():
+    assert beside_a_square().check(["brute"], [1, 30]) == ["screen"]
 
 
 @cache
