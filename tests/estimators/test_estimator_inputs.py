@@ -2,8 +2,10 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+import sklearn
 from estimator_reference import tied_problem
 from numpy.testing import assert_array_equal
+from packaging.version import Version
 from reference import nearest
 from scipy import sparse
 from sklearn.metrics import DistanceMetric
@@ -201,6 +203,8 @@ def test_haversine_refuses_degrees_and_swapped_columns(X):
     ],
 )
 def test_a_distance_metric_object_keeps_its_meaning(name, params):
+    if name == "matching" and Version(sklearn.__version__).release >= (1, 10):
+        pytest.skip("scikit-learn 1.10 has no such object")
     X = np.random.default_rng(0).integers(0, 3, (20, 3)).astype(float)
     metric = DistanceMetric.get_metric(name, **params)
     distances, _ = NearestNeighbors(metric=metric).fit(X).kneighbors(X)
