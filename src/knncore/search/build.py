@@ -34,5 +34,7 @@ def build(
         return rows, metric, given_searcher(rows, metric, geometry)
     if issparse(rows):
         return rows, metric, sparse_searcher(rows, metric, geometry)
-    training = Training(rows, extent, geometry, *distinct_rows(rows), int(leaf_size), int(expected_k), n_jobs)
+    training = Training(
+        rows, extent, geometry, *distinct_rows(rows), int(leaf_size), int(expected_k), n_jobs
+    )
     return rows, metric, dense_searcher(training, metric, algorithm)

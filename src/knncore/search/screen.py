@@ -101,7 +101,10 @@ def _byte_grid(points: np.ndarray, training: Training) -> Grid:
     reach = 0.66 * (high - low).max()  # on Gaussian rows 5 deviations, which leaves the fewest
     centre = np.clip(points.mean(axis=0), high - reach, low + reach)
     least, most, _ = training.extent
-    if training.geometry.space.mapping == _core.kernels.Mapping.IDENTITY and most - least < 2 * reach:
+    if (
+        training.geometry.space.mapping == _core.kernels.Mapping.IDENTITY
+        and most - least < 2 * reach
+    ):
         return _spanning_grid(training, _scale(255, most - least), max_residual)
     return Grid(centre, _scale(127.5, reach), True, max_residual)
 
