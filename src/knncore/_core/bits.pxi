@@ -48,7 +48,8 @@ cdef class BitScan(Scan):
 
     def __init__(self, formula, space, rows, ids, next_copy):
         Scan.__init__(self, formula, space, rows, ids, next_copy)
-        self.n_words, self.n_strips = (self.rows.width + 63) // 64, (self.count + BIT_STRIP - 1) // BIT_STRIP
+        self.n_words = (self.rows.width + 63) // 64
+        self.n_strips = (self.count + BIT_STRIP - 1) // BIT_STRIP
         self.packed_buffer = Buffer(self.n_strips * BIT_STRIP * self.n_words * sizeof(uint64_t))
         self.ones_buffer = Buffer(self.n_strips * BIT_STRIP * sizeof(double))
         self.packed, self.ones = <uint64_t*>self.packed_buffer.data, <double*>self.ones_buffer.data
@@ -59,11 +60,12 @@ cdef class BitScan(Scan):
         cdef double* row = arena.doubles(self.rows.width)
         cdef uint64_t* words
         cdef bint binary = True
-        cdef Py_ssize_t slot
+        cdef Py_ssize_t slot, lane
         with nogil:
             for slot in range(start * BIT_STRIP, stop * BIT_STRIP):
                 self.rows.read(self.ids[slot], row)
-                words = self.packed + slot // BIT_STRIP * BIT_STRIP * self.n_words + slot % BIT_STRIP
+                lane = slot % BIT_STRIP
+                words = self.packed + (slot - lane) * self.n_words + lane
                 self.ones[slot] = pack_bits(row, self.rows.width, words, BIT_STRIP)
                 binary &= not must_be_binary or is_binary(row, self.rows.width)
         return binary
@@ -86,7 +88,9 @@ cdef class BitScan(Scan):
                 unpackable[i - n_packable] = shortlist
                 continue
             restart(shortlist, make_ruler(FINAL, 1, 0), None)
-            shortlist.summary = pack_bits(shortlist.query, width, words + n_packable * self.n_words, 1)
+            shortlist.summary = pack_bits(
+                shortlist.query, width, words + n_packable * self.n_words, 1
+            )
             packable[n_packable] = shortlist
             n_packable += 1
         while start < stop:
@@ -108,14 +112,14 @@ cdef class BitScan(Scan):
         cdef const uint64_t* packed = self.packed
         cdef const double* ones = self.ones
         cdef unsigned passing
+        cdef Reals needed
         job.reserve(shortlist, size + BIT_STRIP)
         while strip < stop:
             count_both(packed + strip * n_words, query, n_words, both)
             passing = 0
             for v in range(BIT_VECTORS):
-                passing |= mask_at_most(
-                    add(multiply(load(ones + strip + v * LANES), sieve.slope), sieve.offset), both[v]
-                )
+                needed = add(multiply(load(ones + strip + v * LANES), sieve.slope), sieve.offset)
+                passing |= mask_at_most(needed, both[v])
             if passing:
                 for v in range(BIT_VECTORS):
                     self.offer_counts(shortlist, both[v], strip + v * LANES, stop, limit)
@@ -159,15 +163,15 @@ cdef inline void count_both(
 ) noexcept nogil:
     """For each row of a strip, the number of bits that it shares with the query."""
     cdef Bits counts[BIT_VECTORS]
+    cdef Bits rows
     cdef Py_ssize_t v, word, start = 0
     while True:
         for v in range(BIT_VECTORS):
             counts[v] = fill_bits(0)
         for word in range(start, min(start + WORDS_PER_COUNT, n_words)):
             for v in range(BIT_VECTORS):
-                counts[v] = count_common(
-                    counts[v], load_bits(strip + word * BIT_STRIP + v * LANES), fill_bits(query[word])
-                )
+                rows = load_bits(strip + word * BIT_STRIP + v * LANES)
+                counts[v] = count_common(counts[v], rows, fill_bits(query[word]))
         for v in range(BIT_VECTORS):
             both[v] = add(both[v], total_count(counts[v])) if start else total_count(counts[v])
         start += WORDS_PER_COUNT

@@ -43,6 +43,7 @@ cdef class CodedRows:
         for block in range(self.n_blocks):
             self.first_panels[block] = n_panels
             n_panels += (self.starts[block + 1] - self.starts[block] + PANEL - 1) // PANEL
+        self.first_panels[self.n_blocks] = n_panels
         self.panel_buffer = Buffer(n_panels * (PANEL * (self.grid.n_words + 1) * 4 + 8))
         self.panels = <int32_t*>self.panel_buffer.data
         self.biases = self.panels + n_panels * PANEL * self.grid.n_words
@@ -94,8 +95,7 @@ cdef class CodedRows:
     cdef inline Py_ssize_t open_block(self, Py_ssize_t block) noexcept nogil:
         """Start a block with an empty box and every slot occupied; return its first slot."""
         cdef Py_ssize_t j, width = self.grid.width, first = self.first_panels[block]
-        cdef Py_ssize_t n_panels = (self.starts[block + 1] - self.starts[block] + PANEL - 1) // PANEL
-        memset(self.occupied + first, 0xFF, n_panels * sizeof(uint64_t))
+        memset(self.occupied + first, 0xFF, (self.first_panels[block + 1] - first) * 8)
         for j in range(width if self.boxes else 0):
             self.box(self.n_blocks + block)[j] = INFINITY
             self.box(self.n_blocks + block)[width + j] = -INFINITY

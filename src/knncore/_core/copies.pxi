@@ -37,7 +37,7 @@ def link_copies(matrix, int32_t[::1] table, int32_t[::1] next_copy, Py_ssize_t s
                 prefetch(rows.address(max(table[slots[i]], 0)))
             for i in range(count):
                 row, slot = stop - 1 - i, slots[i]
-                while table[slot] >= 0 and memcmp(rows.address(table[slot]), rows.address(row), size):
+                while table[slot] >= 0 and not rows.are_equal(table[slot], row):
                     slot = slot + 1 if slot + 1 < table.shape[0] else 0
                 next_copy[row], table[slot] = table[slot], <int32_t>row
             stop -= count
@@ -71,7 +71,7 @@ cdef int add_nearest_copies(
     memmove(shortlist.pairs.keys, shortlist.pairs.keys + first, shortlist.count * sizeof(double))
     memmove(shortlist.pairs.rows, shortlist.pairs.rows + first, shortlist.count * sizeof(double))
     if has_ties:
-        sort(shortlist.pairs, shortlist.count, job.scratch, 0)
+        job.sort(shortlist.pairs, shortlist.count)
     return 0
 
 

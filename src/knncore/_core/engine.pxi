@@ -129,7 +129,7 @@ cdef class Engine:
         shortlist.is_blank = self.formula.is_angular and shortlist.summary == 0
         if shortlist.point != shortlist.query:
             self.space.place(shortlist.query, shortlist.point)
-        return job.spend(8 * self.formula.cost + 64 * job.k)
+        return job.spend(8 * self.formula.cost)
 
     cdef inline int review(self, Job job, Shortlist* shortlist) except -1 nogil:
         """Lower the limit, and keep the list short."""
@@ -180,7 +180,6 @@ cdef class Engine:
     cdef int finish(self, Job job, Shortlist* shortlist) except -1 nogil:
         if shortlist.k == 0:
             self.settle(job, shortlist)
-            job.spend(256 * shortlist.count)
             return gather_within(job, shortlist)
         if shortlist.is_blank:
             return write_first_rows(job, shortlist)
@@ -189,7 +188,7 @@ cdef class Engine:
         self.measure_survivors(job, shortlist)
         if shortlist.count > max(shortlist.k + shortlist.k // 4, <Py_ssize_t>SHORT_LIST):
             self.keep_winners(job, shortlist)
-        sort(shortlist.pairs, shortlist.count, job.scratch, 0)
+        job.sort(shortlist.pairs, shortlist.count)
         if self.has_copies:
             add_nearest_copies(job, shortlist, &self.next_copy[0])
         return write_nearest(job, shortlist, self.formula.kind)
@@ -210,7 +209,9 @@ cdef class Engine:
             if self.formula.lanes == 1:
                 for i in range(size):
                     self.rows.read(ids[i], job.row_buffer)
-                    distances[i] = self.formula.measure_one(shortlist.query, shortlist.summary, job.row_buffer)
+                    distances[i] = self.formula.measure_one(
+                        shortlist.query, shortlist.summary, job.row_buffer
+                    )
             else:
                 self.read_strip(job, ids, size, job.strip)
                 self.formula.measure(shortlist.query, shortlist.summary, job.strip, distances)

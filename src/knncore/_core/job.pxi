@@ -2,6 +2,7 @@
 
 cdef enum:
     POLL_WORK = 40_000_000  # plain terms between polls: about 5 ms
+    LONG_LIST = 1 << 18
     LOOK_AHEAD = 8
 
 
@@ -86,6 +87,22 @@ cdef class Job(Arena):
                     self.poll()
                 PyErr_CheckSignals()
         return 0
+
+    cdef int sort(self, Pairs pairs, Py_ssize_t count) except -1 nogil:
+        """Sort a list, polling between the parts of a very long one."""
+        cdef Py_ssize_t front
+        for _ in range(MAX_PARTITIONS if count > LONG_LIST else 0):
+            front = partition(pairs, count, self.scratch)
+            if 2 * front < count:  # recursing on the smaller part bounds the depth
+                self.sort(pairs, front)
+                pairs, count = skip(pairs, front), count - front
+            else:
+                self.sort(skip(pairs, front), count - front)
+                count = front
+            if count <= LONG_LIST:
+                break
+        sort(pairs, count, self.scratch, 0)
+        return self.spend(128 * count)
 
     cdef inline Py_ssize_t take_query(self, Py_ssize_t turn) noexcept nogil:
         """The query whose turn it is. If they are out of order, fetch a later one's memory."""

@@ -5,7 +5,7 @@ cimport cython
 from cpython.buffer cimport PyBUF_C_CONTIGUOUS, PyBUF_FORMAT, PyBuffer_Release, PyObject_GetBuffer
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.pyport cimport PY_SSIZE_T_MAX
-from libc.float cimport DBL_EPSILON, DBL_MAX, DBL_MIN
+from libc.float cimport DBL_MAX, DBL_MIN
 from libc.math cimport (
     INFINITY, M_PI, NAN, asin, cos, fabs, frexp, ldexp, nextafter, pow, sin, sqrt,
 )
@@ -21,6 +21,7 @@ import numpy as np
 include "simd.pxi"
 include "memory.pxi"
 include "rows.pxi"
+include "intake.pxi"
 include "heap.pxi"
 include "ordering.pxi"
 include "threshold.pxi"

@@ -14,11 +14,11 @@ cdef struct Scratch:
     uint8_t* masks  # one for each vector of the list
 
 
-cdef inline Py_ssize_t lanes_of(Number* tag) noexcept nogil:
-    return <Py_ssize_t>WIDEST_MOVE if sizeof(Number) == 4 else <Py_ssize_t>LANES
+cdef inline int lanes_of(Number* tag) noexcept nogil:
+    return <int>WIDEST_MOVE if sizeof(Number) == 4 else <int>LANES
 
 
-cdef inline unsigned mask_at(const uint8_t* masks, Py_ssize_t start, Py_ssize_t lanes) noexcept nogil:
+cdef inline unsigned mask_at(const uint8_t* masks, Py_ssize_t start, int lanes) noexcept nogil:
     masks += start >> LANE_BITS
     return masks[0] | masks[1] << LANES if lanes > LANES else masks[0]
 
@@ -49,7 +49,8 @@ cdef inline Py_ssize_t partition_column(
     thread may be at work: so the ragged tail goes to the scratch first, marked values ahead.
     """
     cdef Number* moved = <Number*>scratch.values
-    cdef Py_ssize_t lanes = lanes_of(column), whole = count & -<Py_ssize_t>WIDEST_MOVE, front = 0, i = 0
+    cdef int lanes = lanes_of(column)
+    cdef Py_ssize_t whole = count & -<Py_ssize_t>WIDEST_MOVE, front = 0, i = 0
     cdef unsigned every = (1u << lanes) - 1, tail = (1u << (count - whole)) - 1
     cdef unsigned mask = mask_at(scratch.masks, whole, WIDEST_MOVE) & tail
     cdef Py_ssize_t late = move_tail(column + whole, mask, moved)

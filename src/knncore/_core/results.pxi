@@ -46,8 +46,7 @@ cdef int gather_within(Job job, Shortlist* shortlist) except -1 nogil:
         job.counts[shortlist.number] = shortlist.tally
         return 0
     job.reserve(&job.found, shortlist.count)
-    sort(pairs if job.by_distance else Pairs(pairs.rows, pairs.keys), shortlist.count,
-         job.scratch, 0)
+    job.sort(pairs if job.by_distance else Pairs(pairs.rows, pairs.keys), shortlist.count)
     for i in range(shortlist.count):
         if pairs.rows[i] != own:
             offer_one(&job.found, pairs.keys[i], pairs.rows[i])

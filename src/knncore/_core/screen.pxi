@@ -131,7 +131,9 @@ cdef class Screen(Scan):
             self.descend(job, sweep, child, height - levels, party)
         return 0
 
-    cdef int visit(self, Job job, Sweep* sweep, Py_ssize_t block, Py_ssize_t n_crew) except -1 nogil:
+    cdef int visit(
+        self, Job job, Sweep* sweep, Py_ssize_t block, Py_ssize_t n_crew
+    ) except -1 nogil:
         cdef Py_ssize_t i, size, stop = self.coded.starts[block + 1], n_words = sweep.tile.n_words
         cdef Py_ssize_t longest = min(round_up(RUN_BYTES // (4 * n_words), PANEL), RUN_ROWS)
         cdef Run run = Run(self.coded.starts[block], self.coded.first_panels[block], 0)

@@ -13,7 +13,9 @@ cdef struct Entries:
 
 
 cdef inline double value_at(Entries entries, Py_ssize_t i) noexcept nogil:
-    return (<const double*>entries.values)[i] if entries.is_wide else (<const float*>entries.values)[i]
+    if entries.is_wide:
+        return (<const double*>entries.values)[i]
+    return (<const float*>entries.values)[i]
 
 
 @cython.final

@@ -120,7 +120,8 @@ cdef inline void fold(
 
 
 cdef inline bint fold_within(
-    NormTerm* term, const Query* query, const Real* strip, Py_ssize_t stride, Reals limit, Sums* sums
+    NormTerm* term, const Query* query, const Real* strip, Py_ssize_t stride, Reals limit,
+    Sums* sums,
 ) noexcept nogil:
     """Fold a strip, but return False as soon as a check finds every row past the limit."""
     cdef Py_ssize_t j, v

@@ -28,15 +28,15 @@ cdef double kth_by_bisection(
     cdef Extent span = extent(pairs.keys, count)
     cdef Py_ssize_t i, below, below_low = 0, below_high = count, aim = k + k // 32
     cdef double guess
+    cdef unsigned mask
     for _ in range(MAX_GUESSES):
         if below_high <= k + k // 16 + 2:
             return span.high
         guess = span.low + (span.high - span.low) * (aim + 1 - below_low) / (below_high - below_low)
         below = 0
         for i in range((count + LANES - 1) // LANES):
-            below += count_lanes(
-                mask_at_most(load(pairs.keys + i * LANES), fill(guess)) & first_lanes(count - i * LANES)
-            )
+            mask = mask_at_most(load(pairs.keys + i * LANES), fill(guess))
+            below += count_lanes(mask & first_lanes(count - i * LANES))
         if below >= k:
             span.high, below_high = guess, below
         else:

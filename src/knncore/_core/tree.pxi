@@ -19,7 +19,8 @@ cdef class Tree(Engine):
         tree.ids, tree.width, tree.depth = self.ids, self.space.width, depth
         tree.n_leaves = <Py_ssize_t>1 << depth
         # An odd number of cache lines, so that a leaf's columns fall in different cache sets.
-        tree.stride = (round_up(self.count + STRIP, 16) * item // CACHE_LINE | 1) * CACHE_LINE // item
+        cdef Py_ssize_t n_lines = round_up(self.count + STRIP, 16) * item // CACHE_LINE | 1
+        tree.stride = n_lines * CACHE_LINE // item
         tree.columns = self.allocate(tree.width * tree.stride * item)
         tree.boxes = self.allocate((2 * tree.n_leaves // FAN + 1) * tree.width * 2 * FAN * item)
         tree.cuts = <double*>self.allocate(tree.n_leaves * (sizeof(double) + 2 * sizeof(int32_t)))
@@ -37,18 +38,13 @@ cdef class Tree(Engine):
 
     def fill(self, Py_ssize_t start, Py_ssize_t stop):
         """Step 1: copy the points of ids[start:stop] into the columns."""
-        cdef Layout* tree = &self.layout
         cdef Arena arena = Arena()
-        cdef double* point = arena.doubles(2 * tree.width)
-        cdef Py_ssize_t slot, axis
+        cdef double* strip = arena.doubles(self.layout.width * (STRIP + 2))
         with nogil:
-            for slot in range(start, stop):
-                self.space.read_point(self.rows, self.ids[slot], point + tree.width, point)
-                for axis in range(tree.width):
-                    if self.is_wide:
-                        (<double*>tree.columns)[axis * tree.stride + slot] = point[axis]
-                    else:
-                        (<float*>tree.columns)[axis * tree.stride + slot] = <float>point[axis]
+            if self.is_wide:
+                fill_columns(<double*>self.layout.columns, self, strip, start, stop)
+            else:
+                fill_columns(<float*>self.layout.columns, self, strip, start, stop)
 
     def split(self, Py_ssize_t node, int levels):
         """Step 2: split a node, and its descendants for some levels."""
@@ -99,7 +95,8 @@ cdef class Tree(Engine):
     cdef int search(self, Job job, Py_ssize_t count) except -1 nogil:
         cdef Layout* tree = &self.layout
         cdef Shortlist* shortlist = job.shortlists
-        cdef Query query = Query(shortlist.point, tree.width, &self.space.factors[0], self.formula.p)
+        cdef const double* factors = &self.space.factors[0]
+        cdef Query query = Query(shortlist.point, tree.width, factors, self.formula.p)
         cdef Walk walk = Walk(tree, shortlist, query, 0)
         restart(shortlist, self.ruler_at(self.space, shortlist.point), self.space)
         if self.is_wide:
@@ -125,3 +122,19 @@ cdef class Tree(Engine):
             for v in range((count + LANES - 1) // LANES):
                 store(keys + v * LANES, square_root(load(keys + v * LANES)))
         return 0
+
+
+cdef void fill_columns(
+    Real* columns, Tree tree, double* strip, Py_ssize_t slot, Py_ssize_t stop
+) noexcept nogil:
+    cdef Py_ssize_t axis, width = tree.layout.width, stride = tree.layout.stride
+    cdef double* point = strip + width * STRIP
+    while tree.space.mapping == IDENTITY and width >= LANES and slot + LANES <= stop:
+        tree.rows.read_lanes(tree.ids + slot, strip)
+        for axis in range(width):
+            store(columns + axis * stride + slot, load(strip + axis * STRIP))
+        slot += LANES
+    for slot in range(slot, stop):
+        tree.space.read_point(tree.rows, tree.ids[slot], point + width, point)
+        for axis in range(width):
+            columns[axis * stride + slot] = <Real>point[axis]

@@ -8,7 +8,7 @@ from knncore.search.searcher import Searcher
 from knncore.search.threads import run_chunks
 from knncore.search.training import Training
 
-SCAN_BATCH = 48
+SCAN_BATCH = 96
 MIN_INDEXED_ROWS = 192  # fewer are scanned as fast as they are searched
 MIN_GUIDED_ROWS = 2048
 ALWAYS_TREE_WIDTH = 4

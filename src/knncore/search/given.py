@@ -27,9 +27,9 @@ def given_searcher(rows: Any, metric: Metric, geometry: Geometry) -> Searcher:
     engine = _core.kernels.Given(geometry.formula, None, None, ids, None)
     if metric.name == "pyfunc":
         prepare = partial(_call_metric, rows, metric)
-        return Searcher("blocks", engine, count * SECONDS_PER_CALL, 1, prepare, is_serial=True)
+        return Searcher("given", engine, count * SECONDS_PER_CALL, 1, prepare, is_serial=True)
     per_query = rows.nnz / count * 20e-9 if issparse(rows) else count * 1e-9
-    return Searcher("blocks", engine, 0.3e-6 + per_query, 1, partial(_check_distances, metric))
+    return Searcher("given", engine, 0.3e-6 + per_query, 1, partial(_check_distances, metric))
 
 
 def check_stored_neighbors(graph: csr_array, needed: int) -> None:

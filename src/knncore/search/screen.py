@@ -39,8 +39,10 @@ def query_seconds(training: Training, has_bytes: bool, guide: Guide | None) -> f
     """Return the time of a screened query."""
     kernels, space = _core.kernels, training.geometry.space
     words = space.width / (4 if has_bytes else 2) * (1 if space.norm == kernels.Norm.L2 else 1.5)
-    words = words + 2 if guide is None else (words + 6) * guide.share_visited
-    return 0.6e-6 + space.width * 3e-9 + len(training.ids) * words * 0.07e-9 / kernels.VECTOR_LANES
+    per_row = (words + 2) * 0.07e-9 * (8 / kernels.VECTOR_LANES) ** 1.3 / 8
+    if guide is not None:
+        per_row = (per_row + 0.035e-9) * guide.share_visited
+    return 0.6e-6 + space.width * 3e-9 + len(training.ids) * per_row
 
 
 def lattice_grid(training: Training) -> Grid | None:
@@ -48,7 +50,7 @@ def lattice_grid(training: Training) -> Grid | None:
     space, (low, high, _) = training.geometry.space, training.extent
     if not _takes_bytes(space) or space.mapping != _core.kernels.Mapping.IDENTITY:
         return None
-    if not 1e-300 < high - low:
+    if high - low < 1e-300:
         return None
     few = training.rows[:: max(len(training.rows) // 8, 1)].astype(np.float64) - low
     for scale in 255 // (high - low), 255 / (high - low):  # integers; pixels divided by 255

@@ -24,3 +24,7 @@ class Searcher(NamedTuple):
     prepare: Callable[[Any], Any] = dense_queries  # turns a chunk of queries into its input
     divides_rows: bool = False  # it can search one share of the rows
     is_serial: bool = False  # prepare calls the user's code, so it stays on the calling thread
+
+    def seconds_for(self, k: int) -> float:
+        """Return the time of a query for k neighbours."""
+        return self.seconds + k * 30e-9

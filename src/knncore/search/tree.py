@@ -44,4 +44,4 @@ def build_tree(training: Training, depth: int | None = None) -> Any:
 
 def query_seconds(effort: float, width: int) -> float:
     """Return the time of a query that scores this many rows and boxes."""
-    return 0.2e-6 + effort * (0.55e-9 + width * 0.09e-9) * math.sqrt(8 / _core.kernels.VECTOR_LANES)
+    return 0.2e-6 + effort * (0.55e-9 + width * 0.09e-9) * (8 / _core.kernels.VECTOR_LANES) ** 0.8

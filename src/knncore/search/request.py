@@ -1,0 +1,108 @@
+"""One call's queries: checked, and fed to an engine in bounded chunks on threads."""
+
+from collections.abc import Callable
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from scipy.sparse import issparse
+
+from knncore import _core
+from knncore.search.given import check_stored_neighbors
+from knncore.search.metrics import Metric
+from knncore.search.rows import KERNEL_TYPES, check_angles, check_extent, extent_of
+from knncore.search.searcher import Searcher
+from knncore.search.sparse import checked_csr
+from knncore.search.threads import count_threads, poll, run_chunks
+
+WORKING_BYTES = 16 << 20  # for the chunks of all threads together
+
+
+class Request:
+    """Queries for a searcher over some rows. None stands for those rows, each without itself."""
+
+    def __init__(
+        self, searcher: Searcher, metric: Metric, rows: Any, queries: Any, n_jobs: int | None
+    ) -> None:
+        self.searcher, self.metric, self.n_jobs = searcher, metric, n_jobs
+        self.n_rows, self.n_features = rows.shape
+        self.is_self = queries is None
+        self.source = rows if queries is None else self._checked(queries)
+        self.count: int = self.source.shape[0]
+
+    def _checked(self, queries: Any) -> Any:
+        if queries.ndim != 2:
+            raise ValueError(f"Expected 2D array, got {queries.ndim}D array instead.")
+        if queries.shape[1] != self.n_features:
+            raise ValueError(
+                f"X has {queries.shape[1]} features, but the index is expecting "
+                f"{self.n_features} features as input."
+            )
+        return checked_csr(queries) if issparse(queries) else queries
+
+    def checked_k(self, k: object) -> int:
+        """Return a number of neighbours that every query can have."""
+        if not isinstance(k, Integral) or int(k) < 1:
+            raise ValueError(f"Expected n_neighbors > 0 and an integer. Got {k!r}")
+        if int(k) + self.is_self > self.n_rows:
+            raise ValueError(
+                f"Expected n_neighbors {'<' if self.is_self else '<='} n_samples_fit, but "
+                f"n_neighbors = {k}, n_samples_fit = {self.n_rows}, n_samples = {self.count}"
+            )
+        if self.metric.name == "precomputed" and issparse(self.source):
+            check_stored_neighbors(self.source, int(k) + self.is_self)
+        return int(k)
+
+    def checked_radii(self, radius: Any) -> np.ndarray:
+        """Return a radius for each query."""
+        radii = np.asarray(radius, np.float64).ravel()
+        if radii.size not in (1, self.count):
+            raise ValueError(f"Expected one radius, or one for each of {self.count} queries.")
+        if not (radii >= 0).all():
+            raise ValueError(f"A radius must be 0 or more, not {radii.min()}.")
+        return np.broadcast_to(radii, (self.count,))
+
+    def call(self, method: str, start: int, stop: int, *arguments: Any, **options: Any) -> Any:
+        """Run one of the engine's methods on a range of the queries."""
+        chunk = self.searcher.prepare(self.source[start:stop])
+        if self.metric.name == "haversine":
+            check_angles(chunk, start)
+        if self.is_self:
+            options["first_self"] = start
+        try:
+            return getattr(self.searcher.engine, method)(chunk, *arguments, poll=poll, **options)
+        except _core.kernels.Refused:
+            pass
+        check_extent(extent_of(chunk), self.metric)
+        raise ValueError("X was changed during the search.")
+
+    def count_threads(self, k: int) -> int:
+        """Return the threads for finding about k rows a query."""
+        if self.searcher.is_serial:
+            return 1
+        return count_threads(self.count * self.searcher.seconds_for(k), self.n_jobs)
+
+    def run(self, search: Callable[[int, int], None], k: int, output_bytes: int) -> None:
+        """Call ``search(start, stop)`` on chunks that keep within the working memory."""
+        n_threads = self.count_threads(k)
+        run_chunks(
+            search,
+            self.count,
+            self.searcher.seconds_for(k),
+            n_threads,
+            smallest=self.searcher.batch,
+            largest=WORKING_BYTES // n_threads // (32 + output_bytes + self._prepared_bytes()),
+            unit="queries",
+        )
+
+    def _prepared_bytes(self) -> int:
+        """The memory that one query takes on its way to the engine."""
+        source, engine = self.source, self.searcher.name
+        if self.searcher.is_serial:
+            return 8 * (self.n_rows + self.n_features)
+        if issparse(source) and engine in ("sparse", "given"):
+            return 48 * int(np.diff(source.indptr).max(initial=0))
+        if issparse(source) or engine == "sparse":
+            return 32 * self.n_features
+        is_ready = source.dtype in KERNEL_TYPES and source.flags.c_contiguous
+        return 0 if is_ready and source.flags.aligned else 8 * self.n_features
