@@ -23,21 +23,7 @@ def complete_metric(metric: Metric, rows: np.ndarray) -> Metric:
                     f"The metric's parameter {key} has shape {metric.params[key].shape}, but X "
                     f"has {width} features, so it must have shape {shape}."
                 )
-    if metric.name == "mahalanobis":
-        _check_semidefinite(metric.params["VI"])
     return metric
-
-
-def _check_semidefinite(matrix: np.ndarray) -> None:
-    scales = np.sqrt(np.abs(np.diagonal(matrix)))
-    scales[scales == 0] = 1
-    scaled = matrix / scales / scales[:, np.newaxis]
-    eigenvalues = np.linalg.eigvalsh(scaled + scaled.T)
-    if eigenvalues[0] < -1e-6 * eigenvalues[-1]:  # float32's rounding passes
-        raise ValueError(
-            "VI is not positive semi-definite, so some distances would be imaginary. Pass an "
-            "inverse covariance, or leave VI out to have it estimated."
-        )
 
 
 def _blocks(rows: np.ndarray) -> Iterator[np.ndarray]:

@@ -9,6 +9,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import partial
 from typing import Any
 
 from knncore.search.cores import allowed_threads, check_n_jobs
@@ -18,6 +19,7 @@ SECONDS_PER_THREAD = 250e-6
 # A chunk's own overhead is about 10 µs. The longest bounds the wait for Ctrl-C and progress.
 SHORTEST_CHUNK = 100e-6
 LONGEST_CHUNK = 0.05
+GRACE_SECONDS = 0.1  # for a thread whose start was interrupted to show itself
 
 _shows_progress = ContextVar("knncore_progress", default=False)
 _local = threading.local()
@@ -69,6 +71,22 @@ def count_threads(seconds: float, n_jobs: int | None) -> int:
     return int(min(allowed_threads(n_jobs, busy), seconds / SECONDS_PER_THREAD))
 
 
+class _Helper(threading.Thread):
+    def __init__(self, work: Callable[[], None]) -> None:
+        super().__init__()
+        self.work, self.has_ended = work, threading.Event()
+
+    def run(self) -> None:
+        self.work()
+        del self.work
+        self.has_ended.set()
+
+    def finish(self, timeout: float | None = None) -> None:
+        """Join. Ctrl-C in join() itself would mark a thread that still runs as ended."""
+        if self.has_ended.wait(timeout) or self.is_alive():
+            self.join()
+
+
 class _Run:
     """Hands out chunks that shrink as the work runs out, so that threads finish together."""
 
@@ -103,21 +121,19 @@ class _Run:
             _local.run = outer
 
     def execute(self, task: Callable[[int, int], object]) -> None:
-        helpers = [
-            threading.Thread(target=self.work, args=(task,)) for _ in range(1, self.n_threads)
-        ]
+        helpers = [_Helper(partial(self.work, task)) for _ in range(1, self.n_threads)]
         try:
             _running.add(self)
             for helper in helpers:
                 helper.start()
             self.work(task)
             for helper in helpers:
-                helper.join()
+                helper.finish()
         except BaseException as error:  # Ctrl-C while starting or waiting
             self.errors.insert(0, error)
             for helper in helpers:
-                if helper.is_alive():
-                    helper.join()
+                if helper in threading.enumerate():
+                    helper.finish(GRACE_SECONDS)
         finally:
             _running.discard(self)
         if self.errors:
