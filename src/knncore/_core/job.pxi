@@ -65,9 +65,11 @@ cdef class Job(Arena):
 
     cdef int grow(self, Shortlist* shortlist, Py_ssize_t needed) except -1 nogil:
         cdef Py_ssize_t capacity = needed + needed // 2
-        self.room -= capacity - shortlist.capacity
+        cdef Py_ssize_t fixed = 2 * CROWD  # engines reserve this much, whatever they find
+        self.room -= max(capacity, fixed) - max(shortlist.capacity, fixed)
         if self.room < 0:
             with gil:
+                PyErr_CheckSignals()  # building a traceback would swallow a pending Ctrl-C
                 raise Crowded
         resize(&shortlist.pairs.keys, capacity)
         resize(&shortlist.pairs.rows, capacity)
