@@ -104,5 +104,7 @@ class Request:
             return 48 * int(np.diff(source.indptr).max(initial=0))
         if issparse(source) or engine == "sparse":
             return 32 * self.n_features
+        if not isinstance(source, np.ndarray):  # each slice of it is converted, and then copied
+            return 16 * self.n_features
         is_ready = source.dtype in KERNEL_TYPES and source.flags.c_contiguous
         return 0 if is_ready and source.flags.aligned else 8 * self.n_features
