@@ -9,6 +9,7 @@ from packaging.version import Version
 from reference import nearest
 from scipy import sparse
 from sklearn.metrics import DistanceMetric
+from sklearn.model_selection import StratifiedKFold
 
 import knncore
 from knncore import KDTree, KNeighborsClassifier, KNeighborsRegressor, NearestNeighbors
@@ -222,3 +223,73 @@ def test_fitting_on_a_tree_takes_its_metric_unless_another_is_named():
     tree = KDTree(np.eye(3), metric="manhattan")
     assert NearestNeighbors().fit(tree).effective_metric_ == "manhattan"
     assert NearestNeighbors(metric="euclidean").fit(tree).effective_metric_ == "euclidean"
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        pd.DataFrame({"size": [1, 2], "odd": ["x", "y"]}),
+        pd.DataFrame({"size": [1.0, 2.0], "odd": pd.date_range("2020", periods=2)}),
+        pl.DataFrame({"size": [1, 2], "odd": ["x", "y"]}),
+    ],
+)
+@pytest.mark.parametrize("kind", [NearestNeighbors, knncore.KNNImputer])
+def test_a_column_without_numbers_is_named(table, kind):
+    with pytest.raises(ValueError, match="column 'odd' does not"):
+        kind().fit(table)
+
+
+def test_pandas_na_in_an_object_column_is_missing():
+    table = pd.DataFrame({"a": [1, 2, 9], "b": [10, pd.NA, 90]})
+    assert knncore.KNNImputer(n_neighbors=1).fit_transform(table)[1, 1] == 10
+    with pytest.raises(ValueError, match="X contains NaN"):
+        NearestNeighbors().fit(table)
+
+
+@pytest.mark.parametrize(
+    ("kind", "y", "weights", "message"),
+    [
+        (KNeighborsClassifier, ["a", np.nan], None, "y contains NaN"),
+        (KNeighborsClassifier, np.array(["2020", "NaT"], "M8[D]"), None, "y contains NaN"),
+        (KNeighborsRegressor, np.array([1, "NaT"], "m8[s]"), None, "y contains NaN"),
+        (KNeighborsRegressor, [1, 2], np.ma.masked_equal([1, 2], 2), "sample_weight contains NaN"),
+        (KNeighborsRegressor, [1, 2], [1, pd.NA], "sample_weight needs a number"),
+    ],
+)
+def test_no_missing_target_or_weight_passes_for_a_value(kind, y, weights, message):
+    with pytest.raises(ValueError, match=message):
+        kind(1).fit([[0], [1]], y, weights)
+
+
+@pytest.mark.parametrize(
+    "y", [np.array([0, 0, 1, 1], object), np.array(["nan", "nan", "b", "b"], "T")]
+)
+def test_labels_that_fit_can_be_scored(y):
+    X = [[0], [1], [8], [9]]
+    assert KNeighborsClassifier(1).fit(X, y.tolist()).score(X, y) == 1
+    assert KNeighborsClassifier(1).fit(X, y).score(None, y) == 1
+    search = knncore.KNeighborsClassifierCV([1], cv=StratifiedKFold(2), scoring="f1_macro")
+    assert search.fit(X, y).best_score_ == 1
+
+
+def test_splits_may_be_masks_over_a_polars_frame():
+    even = np.array([True, False, True, False])
+    search = knncore.KNeighborsClassifierCV([1], cv=[(even, ~even)], scoring="f1_macro")
+    assert search.fit(pl.DataFrame({"x": [0, 1, 8, 9]}), [0, 0, 1, 1]).best_score_ == 1
+
+
+def test_a_subclass_may_give_its_own_parameters_any_name():
+    class Tuned(KNeighborsClassifier):
+        def __init__(self, n_neighbors=1, mode="fast", radius="auto"):
+            super().__init__(n_neighbors)
+            self.mode, self.radius = mode, radius
+
+    assert Tuned().fit([[0], [1]], [5, 6]).predict([[0.9]]) == 6
+    with pytest.raises(ValueError, match="'n_neighbors' parameter of Tuned"):
+        Tuned(0).fit([[0], [1]], [5, 6])
+
+
+@pytest.mark.parametrize("k", [2.0, "2", None])
+def test_a_tree_names_a_bad_k_without_distances_too(k):
+    with pytest.raises(ValueError, match="Expected n_neighbors > 0"):
+        KDTree([[0], [1]]).query([[0]], k, return_distance=False)

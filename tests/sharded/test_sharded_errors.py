@@ -4,6 +4,7 @@ import pytest
 from sharded_tools import LABELS, TARGETS, Q, X, assert_same_answers, chunked, fit_both
 from sklearn.exceptions import NotFittedError
 
+import knncore
 from knncore.dask import KNeighborsClassifier, KNeighborsRegressor, NearestNeighbors
 
 
@@ -93,3 +94,18 @@ def test_what_is_not_offered_says_so():
         KNeighborsRegressor().fit(chunked(X), TARGETS, sample_weight=np.ones(len(X)))
     with pytest.raises(NotImplementedError, match="only k-nearest search"):
         NearestNeighbors().fit(chunked(X)).radius_neighbors(Q)
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        knncore.feature_influence,
+        lambda model: knncore.explain(model, Q),
+        lambda model: knncore.error_curve(model, X, LABELS, n_neighbors=[1]),
+        lambda model: knncore.kneighbors_graph(model, 2),
+        knncore.NearestNeighbors().fit,
+    ],
+)
+def test_what_needs_the_rows_in_memory_says_so(use):
+    with pytest.raises(NotImplementedError, match="on rows in memory"):
+        use(KNeighborsClassifier().fit(chunked(X), LABELS))

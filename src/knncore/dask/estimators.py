@@ -11,7 +11,7 @@ import dask
 import dask.array as da
 import numpy as np
 from sklearn.exceptions import DataConversionWarning
-from sklearn.metrics import accuracy_score, r2_score
+from sklearn.metrics import r2_score
 from sklearn.utils.validation import check_is_fitted
 
 from knncore import estimators
@@ -19,6 +19,7 @@ from knncore.dask.blocks import row_blocks, target_blocks
 from knncore.dask.index import LazyFound, ShardedIndex
 from knncore.dask.shard import Shard
 from knncore.dask.tally import Election, Output, means, pool
+from knncore.estimators.classification import accuracy
 from knncore.estimators.metrics import choose_metric
 from knncore.estimators.queries import KNeighborsBase
 from knncore.estimators.results import as_graph, as_ragged, check_mode
@@ -93,7 +94,9 @@ class Sharded(KNeighborsBase):
         return as_graph(as_ragged(*lists), self._index, mode)
 
     def _queries(self, X: Any) -> NoReturn:
-        """Every method that needs an in-memory index starts here."""
+        self._index_in_memory()
+
+    def _index_in_memory(self) -> NoReturn:
         raise NotImplementedError(
             "A knncore.dask estimator offers only k-nearest search, predictions and scores. For "
             f"anything else, fit knncore.{type(self).__name__} on rows in memory."
@@ -177,7 +180,7 @@ class KNeighborsClassifier(Predictor, estimators.KNeighborsClassifier):
     ['low', 'high']
     """
 
-    _scorer = staticmethod(accuracy_score)
+    _scorer = staticmethod(accuracy)
 
     def _fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> None:
         X, y = self._blocks(X, y, sample_weight)

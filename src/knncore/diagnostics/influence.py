@@ -1,12 +1,13 @@
 """Which features make up the distances between neighbours."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
-from sklearn.utils.validation import check_is_fitted
 
 from knncore.diagnostics.pipelines import is_sampler, split_pipeline
 from knncore.diagnostics.tables import as_text, printable
@@ -14,19 +15,20 @@ from knncore.estimators.base import NeighborsBase
 from knncore.estimators.results import as_ragged
 from knncore.search import Index, Metric, Ragged, run_chunks
 
-# The metrics that are a sum over features, once raised to this power. Minkowski's is its p.
-_POWERS = {
+# The metrics that are a sum over features, and the power of a difference in each term.
+_POWERS: dict[str, Any] = {
     "euclidean": 2,
-    "sqeuclidean": 1,
+    "sqeuclidean": 2,
     "seuclidean": 2,
     "nan_euclidean": 2,
     "manhattan": 1,
-    "minkowski": None,
-    "canberra": 1,
-    "hamming": 1,
+    "minkowski": None,  # its p
+    "canberra": 0,
+    "hamming": 0,
 }
 _SHOWN_FEATURES = 20
 _BLOCK_CELLS = 2**16  # the differences of one block stay in cache
+_BLOCK_PAIRS = 2**20  # of a row and a neighbour, that one search holds
 _PARTS = 32  # summed apart, then in order: the bits don't depend on the threads
 
 
@@ -97,43 +99,71 @@ def feature_influence(model: Any) -> FeatureInfluence:
     array([0.9, 0.1])
     """
     steps, model = split_pipeline(model, NeighborsBase, "neighbours estimator")
-    check_is_fitted(model, "_index")
-    index = model._index
+    index = model._index_in_memory()
     if index.metric.name not in _POWERS:
         raise ValueError(
             f"The metric {index.metric.name!r} doesn't split by feature. feature_influence needs "
             f"one that is a sum over features: {', '.join(_POWERS)}."
         )
-    totals = _pooled_terms(index, _own_neighbors(model), model.n_jobs)
+    totals = _pooled_terms(model)
     return FeatureInfluence(totals / (totals.sum() or 1), _feature_names(steps, model))
 
 
-def _own_neighbors(model: Any) -> Ragged:
-    index = model._index
+def _own_neighbors(model: Any) -> Iterator[tuple[Any, Ragged]]:
+    """Yield blocks of training rows with their lists. A row is in its own, where it adds 0."""
+    index, n_jobs = model._index, model.n_jobs
     if index.n_rows == 1:
         raise ValueError("feature_influence needs 2 or more training rows, but there is 1 sample.")
     if getattr(model, "n_neighbors_", getattr(model, "n_neighbors", None)) is None:
-        return index.within(None, model._radius(), n_jobs=model.n_jobs)
-    return as_ragged(*index.nearest(None, min(model._k(), index.n_rows - 1), model.n_jobs))
+        ends = index.count_within(index.rows, model._radius(), n_jobs).cumsum()
+        cuts = np.flatnonzero(np.diff(ends // _BLOCK_PAIRS)) + 1
+        for start, stop in pairwise([0, *cuts.tolist(), index.n_rows]):
+            rows = index.rows[start:stop]
+            yield rows, index.within(rows, model._radius(), n_jobs=n_jobs)
+    else:
+        width = min(model._k() + 1, index.n_rows)
+        step = max(_BLOCK_PAIRS // width, 1)
+        for start in range(0, index.n_rows, step):
+            rows = index.rows[start : start + step]
+            yield rows, as_ragged(*index.nearest(rows, width, n_jobs))
 
 
-def _pooled_terms(index: Index, found: Ragged, n_jobs: int | None) -> NDArray[np.float64]:
+def _pooled_terms(model: Any) -> NDArray[np.float64]:
     """Sum each feature's term over all pairs of a row and a neighbour."""
+    index, metric = model._index, model._index.metric
+    totals, unit = np.zeros(index.n_features), 0.0
+    for rows, found in _own_neighbors(model):
+        # In units of the longest distance so far no term exceeds 1, so that no power overflows.
+        longest = np.fmax.reduce(found.distances, initial=0)
+        longest = np.sqrt(longest) if metric.name == "sqeuclidean" else longest
+        if longest > unit:
+            totals *= (unit / longest) ** _power(metric)
+            unit = longest
+        totals += _block_terms(index, rows, found, unit or 1, model.n_jobs)
+    return totals
+
+
+def _power(metric: Metric) -> float:
+    """Return the power of a difference in the metric's terms; 0 if they have no unit."""
+    return metric.params["p"] if metric.name == "minkowski" else _POWERS[metric.name]
+
+
+def _block_terms(
+    index: Index, block: Any, found: Ragged, unit: float, n_jobs: int | None
+) -> NDArray[np.float64]:
     rows, metric, n_pairs = index.rows, index.metric, len(found.indices)
     is_sparse = sparse.issparse(rows)
     row_cells = rows.nnz // index.n_rows + 1 if is_sparse else index.n_features
     step = max(max(_BLOCK_CELLS, index.n_features) // row_cells, 1)
-    # In units of the longest distance no term exceeds 1, so that no power overflows.
-    unit = np.fmax.reduce(found.distances, initial=0) or 1
-    unit = np.sqrt(unit) if metric.name == "sqeuclidean" else unit
     starts = range(0, n_pairs, step)
-    totals = np.zeros((min(_PARTS, len(starts)), index.n_features))
+    n_parts = min(_PARTS, len(starts), max(_BLOCK_PAIRS // index.n_features, 1))
+    totals = np.zeros((n_parts, index.n_features))
 
     def add(first_part: int, end_part: int) -> None:
         for part in range(first_part, end_part):
-            for start in starts[part::_PARTS]:
+            for start in starts[part::n_parts]:
                 pairs = np.arange(start, min(start + step, n_pairs))
-                own = rows[np.searchsorted(found.offsets, pairs, "right") - 1].astype(np.float64)
+                own = block[np.searchsorted(found.offsets, pairs, "right") - 1].astype(np.float64)
                 other = rows[found.indices[pairs]]
                 if is_sparse:
                     gaps = own - other
@@ -153,7 +183,7 @@ def _terms(own: NDArray[np.float64], other: Any, metric: Metric, unit: float) ->
     if metric.name == "canberra":
         sizes = np.abs(own) + np.abs(other)
         return np.abs(own - other) / np.where(sizes > 0, sizes, 1)
-    power = 2 if metric.name == "sqeuclidean" else _POWERS[metric.name] or metric.params["p"]
+    power = _power(metric)
     gaps = np.abs(np.subtract(own, other, out=own), out=own)
     if "w" in metric.params:
         gaps *= metric.params["w"] ** (1 / power)

@@ -5,7 +5,7 @@ from typing import Any
 from sklearn.pipeline import Pipeline
 
 
-def split_pipeline(model: Any, kinds: Any, expected: str) -> tuple[list[Any], Any]:
+def split_pipeline(model: Any, kinds: Any = object, expected: str = "") -> tuple[list[Any], Any]:
     """Return the earlier steps, if any, and the final estimator, which must be one of `kinds`."""
     steps: list[Any] = []
     while isinstance(model, Pipeline):

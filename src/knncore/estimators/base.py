@@ -1,5 +1,7 @@
 """What all estimators share: an all-or-nothing fit, the index and the checks on queries."""
 
+from functools import cache
+from inspect import signature
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -8,12 +10,20 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from knncore.estimators.inputs import as_rows, check_graph_format, is_plain
+from knncore.estimators.inputs import as_queries, as_rows, check_graph_format, is_plain
 from knncore.estimators.metrics import MetricLike, choose_metric
 from knncore.estimators.parameters import RULES, Rule, check_parameters
 from knncore.estimators.results import count_queries
 from knncore.estimators.saving import Saveable, expect_shape
 from knncore.search import Index
+
+
+@cache
+def _own_rules(kind: Any) -> dict[str, Rule]:
+    """Return the rules of knncore's parameters, and none for those that a user's subclass adds."""
+    lineage = (base for base in kind.__mro__ if issubclass(base, Estimator))
+    ours = next(base for base in lineage if base.__module__.startswith("knncore."))
+    return {name: ours._rules[name] for name in signature(ours).parameters if name in ours._rules}
 
 
 class Estimator(Saveable, BaseEstimator):
@@ -28,13 +38,19 @@ class Estimator(Saveable, BaseEstimator):
 
     def _fit_whole(self, *args: Any) -> Self:
         """Fit a draft and take it over in one step, so that a failure changes nothing."""
-        check_parameters(type(self).__name__, self.__dict__, self._rules)
-        draft = object.__new__(type(self))
+        kind: Any = type(self)
+        check_parameters(kind.__name__, self.__dict__, _own_rules(kind))
+        draft = object.__new__(kind)
         draft.__dict__.update(self.__dict__)
         draft.__dict__.pop("feature_names_in_", None)
         draft._fit(*args)
         self.__dict__ = draft.__dict__
         return self
+
+    def _index_in_memory(self) -> Index:
+        """Return the fitted index, to code that reads the training rows."""
+        check_is_fitted(self, "_index")
+        return self._index
 
     def _unpack(self) -> None:
         super()._unpack()
@@ -73,11 +89,13 @@ class NeighborsBase(Estimator):
     @property
     def effective_metric_(self) -> Any:
         """The metric in use: its canonical name, or the callable."""
+        check_is_fitted(self, "_index")
         return self._index.metric.params.get("func", self._index.metric.name)
 
     @property
     def effective_metric_params_(self) -> dict[str, Any]:
         """The metric's parameters, with any that were estimated from the training rows."""
+        check_is_fitted(self, "_index")
         return {name: value for name, value in self._index.metric.params.items() if name != "func"}
 
     def _index_options(self) -> dict[str, Any]:
@@ -86,13 +104,12 @@ class NeighborsBase(Estimator):
     def _fit(self, X: Any) -> None:
         metric = choose_metric(self.metric, self.p, self.metric_params, self.algorithm)
         if isinstance(X, Saveable):
-            if isinstance(X, Estimator):
-                check_is_fitted(X)
+            index = X._index_in_memory() if isinstance(X, Estimator) else X._index
             if hasattr(X, "feature_names_in_"):
                 self.feature_names_in_ = X.feature_names_in_
             if self.metric == "minkowski" and metric.name == "euclidean":  # left at the default
-                metric = X._index.metric
-            X = X._index.rows
+                metric = index.metric
+            X = index.rows
         X = self._as_training_rows(X)
         self._index = Index(X, metric, **self._index_options())
         self.n_samples_fit_, self.n_features_in_ = X.shape
@@ -107,7 +124,7 @@ class NeighborsBase(Estimator):
     def _as_rows(self, X: Any, *, training: bool) -> Any:
         if self.metric == "precomputed":
             check_graph_format(X)
-        return as_rows(X, self, training=training)
+        return as_rows(X, self, training=True) if training else as_queries(X, self)
 
     def _queries(self, X: Any) -> Any:
         """Return X as the index takes it; None stays None."""

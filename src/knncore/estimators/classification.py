@@ -5,13 +5,20 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import ClassifierMixin
+from sklearn.metrics import accuracy_score
 from sklearn.utils import Tags
 
 from knncore.estimators.metrics import MetricLike
 from knncore.estimators.saving import expect_shape, narrowest
-from knncore.estimators.targets import as_class_weights, encode_labels
+from knncore.estimators.targets import as_class_weights, as_metric_labels, encode_labels
 from knncore.estimators.voters import NearestVoters, Voters
 from knncore.estimators.voting import Ballots, Weights, class_shares, elect
+
+
+def accuracy(y: Any, predicted: Any, sample_weight: ArrayLike | None = None) -> float:
+    """Return scikit-learn's accuracy, also of labels in a dtype that it doesn't take."""
+    labels = map(as_metric_labels, (y, predicted))
+    return accuracy_score(*labels, sample_weight=sample_weight)
 
 
 class Classifier(ClassifierMixin, Voters):
@@ -111,6 +118,24 @@ class Classifier(ClassifierMixin, Voters):
         shares = [np.zeros((self._count(queries), len(classes))) for classes in self._classes]
         self._poll(queries, lambda rows, ballots: self._write_shares(shares, rows, ballots))
         return shares if self.outputs_2d_ else shares[0]
+
+    def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """Return the fraction of queries whose labels are all predicted rightly.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_queries, n_features), or None
+            The queries. None predicts each training row from the others (leave-one-out).
+        y : array-like of shape (n_queries,) or (n_queries, n_outputs)
+            Their true labels.
+        sample_weight : array-like of shape (n_queries,), default=None
+            The weight of each query.
+
+        Returns
+        -------
+        accuracy : float
+        """
+        return accuracy(y, self.predict(X), sample_weight)
 
     def _write_shares(
         self, shares: list[NDArray[np.float64]], rows: NDArray[np.int64], ballots: Ballots

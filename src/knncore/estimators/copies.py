@@ -21,6 +21,7 @@ Rows = NDArray[np.int64]
 _ROUNDING = 1e-12
 # Bounds the list entries, and the cells of copied queries, that one search holds.
 _BLOCK_CELLS = 2**18
+_MOST_GROWTH = 8
 
 
 class Copies:
@@ -53,7 +54,7 @@ class Copies:
     def each_nearest(
         self, queries: Any, k: int, consume: Callable[[Rows, Ballots], None], n_jobs: int | None
     ) -> None:
-        """Call ``consume(rows, ballots)`` until every query has been in `rows` once."""
+        """Call ``consume(rows, ballots)`` from any thread, until each query has been in `rows`."""
         leave_one_out, index = queries is None, self._voter_index
         self.check_enough(k, leave_one_out)
         queries = self._index.rows if leave_one_out else queries
@@ -62,35 +63,52 @@ class Copies:
             queries = checked_csr(queries)
             row_cells = queries.nnz // max(queries.shape[0], 1)
 
-        def visit(pending: Rows, width: int) -> None:
-            width = min(width, index.n_rows)
-            step = max(_BLOCK_CELLS // max(width + k, row_cells // 8), 1)
-            for start in range(0, len(pending), step):
-                rows = pending[start : start + step]
-                if is_graph(index):
-                    found = index.within(queries[rows], np.inf, True, n_jobs)
-                else:
-                    found = as_ragged(*index.nearest(queries[rows], width, n_jobs))
-                ballots, short = self._fill(found, k, rows if leave_one_out else None)
+        def visit(rows: Rows, width: int) -> None:
+            """Settle these queries from their `width` nearest rows, or else from more."""
+            lacking = np.empty(len(rows))
+
+            def settle(start: int, found: Ragged) -> None:
+                part = slice(start, start + len(found.offsets) - 1)
+                ballots, lacking[part] = self._fill(found, k, rows[part] if leave_one_out else None)
+                short = lacking[part] > 0
                 if not short.any():
-                    consume(rows, ballots)
+                    consume(rows[part], ballots)
                 elif is_graph(index) or width == index.n_rows:
                     self._check_exhausted(ballots, k)
-                    consume(rows, ballots)
-                else:
+                    lacking[part] = 0
+                    consume(rows[part], ballots)
+                elif not short.all():
                     full = ballots.select(np.repeat(~short, np.diff(ballots.offsets)))
-                    consume(rows[~short], full._replace(offsets=np.unique(full.offsets)))
-                    visit(rows[short], 3 * width)
+                    consume(rows[part][~short], full._replace(offsets=np.unique(full.offsets)))
 
-        visit(np.arange(queries.shape[0]), self._likely_width(k) + leave_one_out)
+            if is_graph(index):
+                index.each_within(queries[rows], np.inf, settle, True, n_jobs)
+            else:
+                index.each_nearest(
+                    queries[rows], width, lambda at, *lists: settle(at, as_ragged(*lists)), n_jobs
+                )
+            pending = np.flatnonzero(lacking)
+            widths = _wider(width, 1 - lacking[pending] / k)
+            for wider in np.unique(widths).tolist():
+                visit_in_blocks(rows[pending[widths == wider]], wider)
+
+        def visit_in_blocks(rows: Rows, width: int) -> None:
+            width = min(width, index.n_rows)
+            step = max(_BLOCK_CELLS // max(width + k, row_cells // 8), 1)
+            for start in range(0, len(rows), step):
+                visit(rows[start : start + step], width)
+
+        count, width = queries.shape[0], self._likely_width(k) + leave_one_out
+        for start in range(0, count, _BLOCK_CELLS):
+            visit_in_blocks(np.arange(start, min(start + _BLOCK_CELLS, count)), width)
 
     def _likely_width(self, k: int) -> int:
         """Return how many rows weigh k for most queries: the mean need, plus a deviation."""
         rows = min(k / self._mean, self._voter_index.n_rows)
         return ceil(rows + sqrt(rows) * self._variation)
 
-    def _fill(self, found: Ragged, k: int, own: Rows | None) -> tuple[Ballots, NDArray[np.bool_]]:
-        """Return the ballots, and for each query whether its list ran out below weight k."""
+    def _fill(self, found: Ragged, k: int, own: Rows | None) -> tuple[Ballots, NDArray[np.float64]]:
+        """Return the ballots, and the weight by which each query's list falls short of k."""
         indices = found.indices if self._voters is None else self._voters[found.indices]
         available = self._weights[indices]
         available[np.isnan(found.distances)] = 0
@@ -101,7 +119,7 @@ class Copies:
         entries, copies = np.empty(capacity, np.int64), np.empty(capacity)
         _votes.fill(found.offsets, available, k, k * _ROUNDING, offsets, entries, copies, lacking)
         entries, copies = entries[: offsets[-1]], copies[: offsets[-1]]
-        return Ballots(offsets, indices[entries], found.distances[entries], copies), lacking > 0
+        return Ballots(offsets, indices[entries], found.distances[entries], copies), lacking
 
     def _check_exhausted(self, ballots: Ballots, k: int) -> None:
         """Lists that hold every row may fall short only where some distances are undefined."""
@@ -112,3 +130,11 @@ class Copies:
             )
         if not np.diff(ballots.offsets).all():
             raise ValueError("Some sample is at an undefined distance from every weighted row.")
+
+
+def _wider(width: int, filled: NDArray[np.float64]) -> Rows:
+    """Return how many rows to search next, where `width` rows held only these fractions of k."""
+    # Further rows mostly weigh what these did, but a heavy one may be next: hence the cap. Factors
+    # are rounded up to powers of √2, so that many queries share a search.
+    factors = np.clip(1.1 / np.maximum(filled, 1e-9), 2, _MOST_GROWTH)
+    return np.ceil(width * 2 ** (np.ceil(2 * np.log2(factors)) / 2)).astype(np.int64)

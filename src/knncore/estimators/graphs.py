@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 from sklearn.exceptions import EfficiencyWarning
-from sklearn.utils.validation import check_is_fitted
 
 from knncore.estimators.base import NeighborsBase
 from knncore.estimators.inputs import check_graph_format
@@ -121,12 +120,12 @@ def _includes_self(caller: str, mode: str, include_self: bool | str) -> bool:
 def _index_of(X: Any, search: NearestNeighbors) -> Index:
     if not isinstance(X, NeighborsBase):
         return search.fit(X)._index
-    check_is_fitted(X)
+    index = X._index_in_memory()
     for name in ("metric", "p", "metric_params"):
         asked, fitted = getattr(search, name), getattr(X, name)
         if asked is not fitted and not _equal(asked, fitted):
             raise ValueError(f"Got {asked!r} for {name}, while the estimator has {fitted!r}.")
-    return X._index
+    return index
 
 
 def _equal(a: Any, b: Any) -> bool:

@@ -13,7 +13,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from knncore.estimators.base import Estimator
-from knncore.estimators.inputs import unmasked
+from knncore.estimators.inputs import naming_bad_columns, with_nan_for_missing
 from knncore.estimators.parameters import CALLABLE, COUNT, FLAG, RULES, Rule, either, one_of
 from knncore.estimators.voting import Weights, average, nearest_ballots, weigh
 from knncore.search import Index, resolve_metric
@@ -131,16 +131,17 @@ class KNNImputer(TransformerMixin, Estimator):
         return isinstance(self.missing_values, Real) and not np.isnan(float(self.missing_values))
 
     def _validate(self, X: Any, *, reset: bool, copy: bool) -> NDArray[Any]:
-        return validate_data(
-            self,
-            unmasked(X),
-            reset=reset,
-            dtype=(np.float64, np.float32, np.float16),
-            ensure_all_finite=self._has_marker() or "allow-nan",
-            ensure_min_samples=+reset,
-            force_writeable=not reset,
-            copy=copy,
-        )
+        with naming_bad_columns(X):
+            return validate_data(
+                self,
+                with_nan_for_missing(X),
+                reset=reset,
+                dtype=(np.float64, np.float32, np.float16),
+                ensure_all_finite=self._has_marker() or "allow-nan",
+                ensure_min_samples=+reset,
+                force_writeable=not reset,
+                copy=copy,
+            )
 
     def _with_nan(self, X: NDArray[Any]) -> NDArray[Any]:
         if not self._has_marker():

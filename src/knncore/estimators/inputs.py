@@ -3,13 +3,20 @@
 The search layer copies, casts and checks the values itself, so none of that happens here.
 """
 
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.utils.validation import check_array, validate_data
 
 from knncore.search import Index
+
+# Queries of more cells than this, 16 MB as float64, are not converted in one piece.
+_WHOLE_CELLS = 2**21
 
 
 def is_plain(X: Any) -> bool:
@@ -17,22 +24,106 @@ def is_plain(X: Any) -> bool:
     return type(X) is np.ndarray and X.ndim == 2 and X.dtype.kind in "fiub" and X.size > 0
 
 
+def _is_frame(X: Any) -> bool:
+    """Return whether X is a pandas or polars data frame in memory; lazy ones have no `to_numpy`."""
+    is_known = hasattr(X, "iloc") or hasattr(X, "get_column")
+    return is_known and hasattr(X, "to_numpy") and len(X.shape) == 2
+
+
 def as_rows(X: Any, estimator: Any = None, *, training: bool) -> Any:
     """Convert X. An estimator has its feature names and count recorded, or checked."""
+    if (rows := _plain_values(X)) is not None:
+        if estimator is not None:
+            validate_data(estimator, X, reset=training, skip_check_array=True)
+        return rows
     options = {"accept_sparse": True, "ensure_all_finite": False, "ensure_min_samples": +training}
-    X = unmasked(X)
-    if estimator is None:
-        X = check_array(X, input_name="X", **options)
-    else:
-        X = validate_data(estimator, X, reset=training, **options)
-    if X.dtype.kind in "mM":
-        return np.where(np.isnat(X), np.nan, X.astype(np.float64))
-    return X if X.dtype.kind in "fiub" else X.astype(np.float64)
+    X = with_nan_for_missing(X)
+    with naming_bad_columns(X):
+        if estimator is None:
+            rows = check_array(X, input_name="X", **options)
+        else:
+            rows = validate_data(estimator, X, reset=training, **options)
+        if rows.dtype.kind in "mM":
+            return np.where(np.isnat(rows), np.nan, rows.astype(np.float64))
+        return rows if rows.dtype.kind in "fiub" else rows.astype(np.float64)
 
 
-def unmasked(X: Any) -> Any:
-    """Turn a masked array's hidden cells into NaN, so that they aren't taken for data."""
-    return X.astype(np.float64).filled(np.nan) if np.ma.is_masked(X) else X
+def _plain_values(X: Any) -> NDArray[Any] | None:
+    """Return the cells of a pandas frame of NumPy numbers, far sooner than `check_array` does."""
+    if not (_is_frame(X) and hasattr(X, "iloc")) or 0 in X.shape:
+        return None
+    dtypes = set(X.dtypes.tolist())
+    if all(isinstance(dtype, np.dtype) and dtype.kind in "fiub" for dtype in dtypes):
+        return X.to_numpy(np.result_type(*dtypes))
+    return None
+
+
+@contextmanager
+def naming_bad_columns(X: Any) -> Iterator[None]:
+    """If converting a data frame fails for a column that doesn't hold numbers, say which."""
+    try:
+        yield
+    except (TypeError, ValueError):
+        _check_columns(X)
+        raise
+
+
+def _check_columns(X: Any) -> None:
+    for place, name in enumerate(X.columns if _is_frame(X) else ()):
+        column = X.iloc[:, place] if hasattr(X, "iloc") else X[name]
+        values = np.asarray(with_nan_for_missing(column))
+        try:
+            if values.dtype.kind in "mM":
+                raise TypeError("it holds dates or times")
+            values.astype(np.complex128 if values.dtype.kind == "c" else np.float64)
+        except (TypeError, ValueError) as error:
+            raise ValueError(
+                f"X must hold numbers, but its column {name!r} does not ({error}). Drop it, or "
+                "encode it, as with a ColumnTransformer."
+            ) from None
+
+
+def as_queries(X: Any, estimator: Any = None) -> Any:
+    """Convert X as `as_rows` does; a large table only as the search comes to each chunk."""
+    is_table = _is_frame(X) or (type(X) is np.ndarray and X.ndim == 2)
+    if not is_table or X.shape[0] * X.shape[1] <= _WHOLE_CELLS:
+        return as_rows(X, estimator, training=False)
+    head = as_rows(take_rows(X, slice(1)), estimator, training=False)
+    if sparse.issparse(head):
+        return as_rows(X, training=False)
+    return X if is_plain(X) else LazyRows(X)
+
+
+class LazyRows:
+    """A data frame or an object array, whose rows become numbers when they are indexed."""
+
+    ndim = 2
+
+    def __init__(self, table: Any) -> None:
+        self.shape, self._table = table.shape, table
+        self._lock = threading.Lock()  # neither pandas nor check_array is safe on several threads
+
+    def __getitem__(self, rows: Any) -> NDArray[Any]:
+        with self._lock:
+            return as_rows(take_rows(self._table, rows), training=False)
+
+
+def take_rows(data: Any, rows: Any) -> Any:
+    """Return some rows of an array, a sparse matrix, or a pandas or polars object."""
+    if sparse.issparse(data):
+        return data.tocsr()[rows]
+    if hasattr(data, "iloc"):
+        return data.iloc[rows]
+    return data[rows] if hasattr(data, "get_column") else np.asarray(data)[rows]
+
+
+def with_nan_for_missing(X: Any) -> Any:
+    """Turn masked cells, which would be taken for data, and untyped pandas.NA into NaN."""
+    if np.ma.is_masked(X):
+        return X.astype(np.float64).filled(np.nan)
+    if hasattr(X, "iloc") and np.dtype(object) in set(X.dtypes if X.ndim == 2 else [X.dtype]):
+        return X.where(X.notna(), np.nan)
+    return X
 
 
 def check_graph_format(graph: Any) -> None:

@@ -1,30 +1,28 @@
 """The distance to each row's k-th neighbour, made positive for piles of equal rows."""
 
+from functools import partial
+
 import numpy as np
-from numpy.typing import NDArray
 
 from knncore.estimators.inputs import is_graph
+from knncore.estimators.own_neighbors import Floats, Indices
 from knncore.estimators.results import as_ragged
 from knncore.search import Index, Ragged
 
-Floats = NDArray[np.float64]
-Indices = NDArray[np.int64]
 
-
-def k_distances(index: Index, distances: Floats, indices: Indices, n_jobs: int | None) -> Floats:
-    """Return them from the training rows' own neighbour lists, by `LocalOutlierFactor`'s rule."""
-    k, result = distances.shape[1], distances[:, -1].copy()
-    undefined = np.isnan(result)
-    result[undefined] = np.nanmax(distances[undefined], axis=1)
-    piled = np.flatnonzero(result == 0)
-    if len(piled):
-        # Ties go to the lower index, so all rows of a pile agree on its first row.
-        firsts, pile_of = np.unique(np.minimum(piled, indices[piled, 0]), return_inverse=True)
-        spreads = _pile_spreads(index, firsts, k, n_jobs)
-        ordinary = result[result > 0]
-        spreads[np.isnan(spreads)] = np.median(ordinary) if len(ordinary) else 1
-        result[piled] = spreads[pile_of]
-    return result
+def spread_piles(
+    index: Index, k_distances: Floats, nearest: Indices, k: int, n_jobs: int | None
+) -> None:
+    """Replace each k-distance of 0, by `LocalOutlierFactor`'s rule, given each row's nearest."""
+    piled = np.flatnonzero(k_distances == 0)
+    if not len(piled):
+        return
+    # Ties go to the lower index, so all rows of a pile agree on its first row.
+    firsts, pile_of = np.unique(np.minimum(piled, nearest[piled]), return_inverse=True)
+    spreads = _pile_spreads(index, firsts, k, n_jobs)
+    ordinary = k_distances[k_distances > 0]
+    spreads[np.isnan(spreads)] = np.median(ordinary) if len(ordinary) else 1
+    k_distances[piled] = spreads[pile_of]
 
 
 def _pile_spreads(index: Index, firsts: Indices, k: int, n_jobs: int | None) -> Floats:
@@ -36,9 +34,13 @@ def _pile_spreads(index: Index, firsts: Indices, k: int, n_jobs: int | None) -> 
     needed = index.count_within(rows, 0.0, n_jobs) + 2 * k
     widths = np.minimum(2 ** np.ceil(np.log2(needed)).astype(np.int64), index.n_rows)
     spreads = np.empty(len(firsts))
+
+    def measure(piles: Indices, start: int, distances: Floats, indices: Indices) -> None:
+        spreads[piles[start : start + len(indices)]] = _spreads(as_ragged(distances, indices), k)
+
     for width in np.unique(widths).tolist():
-        alike = widths == width
-        spreads[alike] = _spreads(as_ragged(*index.nearest(rows[alike], width, n_jobs)), k)
+        alike = np.flatnonzero(widths == width)
+        index.each_nearest(rows[alike], width, partial(measure, alike), n_jobs)
     return spreads
 
 

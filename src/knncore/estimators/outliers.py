@@ -10,14 +10,11 @@ from numpy.typing import NDArray
 from sklearn.base import OutlierMixin
 from sklearn.utils.metaestimators import available_if
 
-from knncore.estimators.k_distances import Floats, Indices, k_distances
+from knncore.estimators.k_distances import spread_piles
 from knncore.estimators.metrics import MetricLike
+from knncore.estimators.own_neighbors import Floats, Indices, OwnNeighbors
 from knncore.estimators.parameters import COUNT, FLAG, RULES, Rule, either, one_of
 from knncore.estimators.queries import KNeighborsBase
-from knncore.search import run_chunks
-
-# Bounds the list entries in one block of temporaries.
-_BLOCK_ENTRIES = 2**17
 
 
 def _needs_novelty(wanted: bool, method: str) -> Callable[[Any], Any]:
@@ -139,24 +136,29 @@ class LocalOutlierFactor(OutlierMixin, KNeighborsBase):
             self.offset_ = float(np.percentile(self.negative_outlier_factor_, percent))
 
     def _score_training_rows(self) -> None:
-        distances, indices = self._index.nearest(None, self.n_neighbors_, self.n_jobs)
-        _check_defined(distances)
-        self._k_distances = k_distances(self._index, distances, indices, self.n_jobs)
-        self._reaches = self._in_blocks(self._reach, distances, indices)
-        factors = self._in_blocks(self._factor, distances, indices, self._reaches)
-        self.negative_outlier_factor_ = (-factors).astype(self._dtype)
+        """Make three passes, as each needs the one before to be done for all neighbours."""
+        index, k = self._index, self.n_neighbors_
+        self._k_distances, self._reaches = np.empty(index.n_rows), np.empty(index.n_rows)
+        self.negative_outlier_factor_ = np.empty(index.n_rows, self._dtype)
+        nearest = np.empty(index.n_rows, np.int64)
 
-    def _in_blocks(self, function: Callable[..., Floats], *arrays: NDArray[Any]) -> Floats:
-        result, step = np.empty(len(arrays[0])), max(_BLOCK_ENTRIES // self.n_neighbors_, 1)
+        def measure(rows: slice, distances: Floats, indices: Indices) -> None:
+            _check_defined(distances)
+            last = np.nanmax(distances, axis=1) if index.metric.allows_nan else distances[:, -1]
+            self._k_distances[rows], nearest[rows] = last, indices[:, 0]
 
-        def task(start: int, stop: int) -> None:
-            for first in range(start, stop, step):
-                rows = slice(first, min(first + step, stop))
-                result[rows] = function(*(array[rows] for array in arrays))
+        def reach(rows: slice, distances: Floats, indices: Indices) -> None:
+            self._reaches[rows] = self._reach(distances, indices)
 
-        seconds = 5e-9 * self.n_neighbors_  # a gather and two passes per entry
-        run_chunks(task, len(result), seconds_per_item=seconds, n_jobs=self.n_jobs)
-        return result
+        def score(rows: slice, distances: Floats, indices: Indices) -> None:
+            factors = self._factor(distances, indices, self._reaches[rows])
+            self.negative_outlier_factor_[rows] = -factors
+
+        lists = OwnNeighbors(index, k, self.n_jobs)
+        lists.visit_first(measure)
+        spread_piles(index, self._k_distances, nearest, k, self.n_jobs)
+        lists.visit_again(reach)
+        lists.visit_again(score)
 
     def _reach(self, distances: Floats, indices: Indices) -> Floats:
         """Return each query's mean reachability distance, the inverse of its density."""
@@ -200,7 +202,8 @@ class LocalOutlierFactor(OutlierMixin, KNeighborsBase):
         labels : ndarray of shape (n_queries,)
             -1 for an outlier, 1 for the rest.
         """
-        return np.where(self.decision_function(X) < 0, -1, 1)
+        is_outlier = self.decision_function(X) < 0
+        return np.where(is_outlier, -1, 1)
 
     @_needs_novelty(True, "decision_function")
     def decision_function(self, X: Any) -> NDArray[np.floating[Any]]:
@@ -216,7 +219,9 @@ class LocalOutlierFactor(OutlierMixin, KNeighborsBase):
         scores : ndarray of shape (n_queries,)
             Negative for an outlier.
         """
-        return self.score_samples(X) - self.offset_
+        scores = self.score_samples(X)
+        scores -= self.offset_
+        return scores
 
     @_needs_novelty(True, "score_samples")
     def score_samples(self, X: Any) -> NDArray[np.floating[Any]]:

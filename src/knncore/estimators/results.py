@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 from sklearn import get_config
 
+from knncore.estimators.parameters import COUNT
 from knncore.search import Index, Ragged
 from knncore.search.results import RaggedBuilder
 
@@ -34,7 +35,7 @@ def as_ragged(distances: NDArray[np.float64], indices: NDArray[np.int64]) -> Rag
 
 def nearest_indices(index: Index, queries: Any, k: int, n_jobs: int | None) -> NDArray[np.int64]:
     """Return the indices of each query's k nearest rows, without their distances."""
-    width = min(max(k, 0), index.n_rows)  # the search refuses any other k
+    width = min(k, index.n_rows) if COUNT.accepts(k) else 0  # the search refuses any other k
     result = np.empty((count_queries(index, queries), width), np.int64)
 
     def keep(start: int, _: NDArray[np.float64], indices: NDArray[np.int64]) -> None:
@@ -65,11 +66,9 @@ def nearest_graph(
     """Return the graph of k edges per query. `self_first` says that query i is training row i."""
     check_mode(mode)
     count, width = count_queries(index, queries), min(k, index.n_rows)
-    edges = Ragged(
-        np.arange(count + 1) * width,
-        np.empty(count * width, _index_type(count * width, index)),
-        np.empty(count * width),
-    )
+    dtype = _index_type(count * width, index)
+    offsets = np.arange(0, count * width + 1, width, dtype=dtype)
+    edges = Ragged(offsets, np.empty(count * width, dtype), np.empty(count * width))
 
     def keep(start: int, distances: NDArray[np.float64], indices: NDArray[np.int64]) -> None:
         found = as_ragged(distances, indices)
@@ -121,8 +120,8 @@ def _index_type(n_edges: int, index: Index) -> Any:
 
 def as_graph(edges: Ragged, index: Index, mode: str) -> Any:
     """Take over the arrays as a CSR matrix, in their order. An undefined distance is no edge."""
-    if index.metric.allows_nan and len(undefined := np.flatnonzero(np.isnan(edges.distances))):
-        edges = _without(edges, undefined)
+    if index.metric.allows_nan and np.isnan(edges.distances.max(initial=0)):
+        edges = _without(edges, np.flatnonzero(np.isnan(edges.distances)))
     offsets, indices, values = edges
     if mode == "connectivity":
         values.fill(1)

@@ -10,7 +10,7 @@ from scipy import sparse
 from sklearn.exceptions import DataConversionWarning
 from sklearn.utils import assert_all_finite
 
-from knncore.estimators.inputs import unmasked
+from knncore.estimators.inputs import with_nan_for_missing
 
 
 def as_target_array(y: Any, n_rows: int) -> NDArray[Any]:
@@ -18,10 +18,34 @@ def as_target_array(y: Any, n_rows: int) -> NDArray[Any]:
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
     if type(y) is not np.ndarray:
-        y = y.toarray() if sparse.issparse(y) else np.asarray(unmasked(y))
+        y = y.toarray() if sparse.issparse(y) else _as_array(y)
     check_target_shape(y, n_rows)
     if y.dtype.kind == "c":
         raise ValueError("Complex data not supported in y.")
+    if y.dtype.kind in "mM" and np.isnat(y).any():
+        raise ValueError("Input y contains NaN (as NaT).")
+    return y
+
+
+def _as_array(y: Any) -> NDArray[Any]:
+    array = np.asarray(with_nan_for_missing(y))
+    # In a list of strings NumPy spells a missing label "nan", which would pass for a class.
+    if isinstance(y, list | tuple) and array.dtype.kind == "U" and (array == "nan").any():
+        cells = np.array(y, dtype=object)
+        if (cells != cells).any():
+            raise ValueError("Input y contains NaN.")
+    return array
+
+
+def as_metric_labels(y: Any) -> Any:
+    """Return y in a dtype that scikit-learn's metrics and splitters take for labels."""
+    if sparse.issparse(y):
+        return y
+    labels = np.asarray(y)
+    if labels.dtype.kind == "T":
+        return labels.astype(object)
+    if labels.dtype.kind == "O" and labels.size and not isinstance(labels.flat[0], str):
+        return np.array(labels.tolist())
     return y
 
 
@@ -114,7 +138,10 @@ def _encode_by_hashing(labels: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.i
 
 def as_sample_weights(sample_weight: ArrayLike, n_rows: int) -> NDArray[np.float64]:
     """Return a checked float64 copy of `sample_weight`; a single number stands for every row."""
-    weights = np.array(np.asarray(sample_weight), dtype=np.float64)
+    try:
+        weights = np.array(np.asarray(with_nan_for_missing(sample_weight)), dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"sample_weight needs a number for every row: {error}") from error
     if weights.ndim == 0:
         weights = np.full(n_rows, weights)
     if weights.shape != (n_rows,):

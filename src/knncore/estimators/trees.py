@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from knncore.estimators.inputs import as_rows, is_plain
+from knncore.estimators.inputs import as_queries, as_rows, is_plain
 from knncore.estimators.metrics import VALID_METRICS, MetricLike, choose_metric
 from knncore.estimators.parameters import RULES, check_parameters
 from knncore.estimators.results import nearest_indices, radius_lists
@@ -14,7 +14,7 @@ from knncore.search import Index
 
 
 def _queries(X: Any) -> Any:
-    return X if is_plain(X) else as_rows(X, training=False)
+    return X if is_plain(X) else as_queries(X)
 
 
 class Tree(Saveable):

@@ -22,6 +22,7 @@ Weights = str | Callable[[Any], Any] | None
 _TIE_RULES = {"first_class": 0, "nearest": 1}
 _LAST_CLASS = 2
 _WRONG_SHAPE = "The weights function must return one number per distance."
+# Code written for scikit-learn, its tests included, matches the first two sentences.
 _NO_VOTES = (
     "All neighbors of some sample is getting zero weights. Please modify 'weights' to avoid this "
     "case if you are using a user-defined function. A neighbour also has no vote if its class has "

@@ -11,6 +11,7 @@ from sklearn.pipeline import make_pipeline
 from knncore.diagnostics.pipelines import is_sampler, split_pipeline, transformed
 from knncore.diagnostics.tables import as_text
 from knncore.estimators import KNeighborsClassifier, KNeighborsRegressor
+from knncore.estimators.own_neighbors import without_self
 from knncore.selection.losses import Losses, as_counts, as_truth, own_truth
 
 
@@ -120,7 +121,7 @@ def error_curve(
     ks, places = np.unique(given, return_inverse=True)
     steps, X = _fit_without_y(steps, X, y)
     model = clone(final).set_params(n_neighbors=int(ks[-1])).fit(X, y)
-    if ks[-1] >= model.n_samples_fit_:
+    if ks[-1] >= model._index_in_memory().n_rows:
         raise ValueError(
             f"n_neighbors goes up to {ks[-1]}, but leaving one of the {model.n_samples_fit_} "
             f"training rows out leaves {model.n_samples_fit_ - 1}."
@@ -166,27 +167,14 @@ def _test_errors(model: Any, X: Any, y: ArrayLike, ks: NDArray[np.int64]) -> NDA
 
 def _training_errors(model: Any, ks: NDArray[np.int64]) -> list[NDArray[np.float64]]:
     """Return both curves from one search for k + 1: a list less its own row is leave-one-out."""
-    with_self, without_self = (Losses(model, own_truth(model), ks, model.weights) for _ in range(2))
+    resubstituted, left_out = (Losses(model, own_truth(model), ks, model.weights) for _ in range(2))
 
     def add(start: int, distances: NDArray[np.float64], indices: NDArray[np.int64]) -> None:
-        with_self.add(start, distances, indices)
-        without_self.add(start, *_without_self(start, distances, indices))
+        resubstituted.add(start, distances, indices)
+        left_out.add(start, *without_self(start, distances, indices))
 
     _search(model, model._index.rows, int(ks[-1]) + 1, add)
-    return [with_self.means(), without_self.means()]
-
-
-def _without_self(
-    start: int, distances: NDArray[np.float64], indices: NDArray[np.int64]
-) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
-    """Drop each row from its own list, or the last entry where others have crowded it out."""
-    own = np.arange(start, start + len(indices))
-    late = np.flatnonzero(indices[:, 0] != own)  # as after a duplicate; the rest lose their first
-    before_self = np.logical_and.accumulate(indices[late, :-1] != own[late, None], axis=1)
-    kept = distances[:, 1:].copy(), indices[:, 1:].copy()
-    for others, whole in zip(kept, (distances, indices), strict=True):
-        others[late] = np.where(before_self, whole[late, :-1], others[late])
-    return kept
+    return [resubstituted.means(), left_out.means()]
 
 
 def _search(model: Any, queries: Any, k: int, add: Any) -> None:

@@ -5,11 +5,11 @@ from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import sparse
 from sklearn.base import is_classifier
 from sklearn.model_selection import check_cv
 
-from knncore.estimators.inputs import is_graph
+from knncore.estimators.inputs import is_graph, take_rows
+from knncore.estimators.targets import as_metric_labels
 from knncore.selection.losses import own_truth
 
 
@@ -36,6 +36,7 @@ class Fold(NamedTuple):
 
 def each_fold(model: Any, X: Any, y: Any, groups: Any, as_given: bool) -> Iterator[Fold]:
     """Yield the folds of ``model.cv``: in the form of X and y, or else in the fastest form."""
+    y = as_metric_labels(y) if is_classifier(model) else y
     if model.cv is None:
         yield Fold(model, X, y, leaves_one_out=True)
         return
@@ -47,13 +48,21 @@ def each_fold(model: Any, X: Any, y: Any, groups: Any, as_given: bool) -> Iterat
     X = X if as_given and not is_square else model._index.rows
     y = y if as_given else truth
     settings = _plain_settings(model)
-    for train, test in splits:
-        X_train, X_test = _take(X, train), _take(X, test)
+    for split in splits:
+        train, test = map(_as_positions, split)
+        X_train, X_test = take_rows(X, train), take_rows(X, test)
         if not X_test.shape[0]:
             raise ValueError("cv gave a split with no test rows.")
         if is_square:
             X_train, X_test = X_train[:, train], X_test[:, train]
-        yield Fold(model._plain(**settings).fit(X_train, _take(y, train)), X_test, _take(y, test))
+        fitted = model._plain(**settings).fit(X_train, take_rows(y, train))
+        yield Fold(fitted, X_test, take_rows(y, test))
+
+
+def _as_positions(rows: Any) -> Any:
+    """Return one side of a split, which may be a list or a mask, as an array of row numbers."""
+    rows = np.asarray(rows)
+    return np.flatnonzero(rows) if rows.dtype == bool else rows
 
 
 def _plain_settings(model: Any) -> dict[str, Any]:
@@ -63,12 +72,3 @@ def _plain_settings(model: Any) -> dict[str, Any]:
     if model._index.engine_name == "screen":  # no fold need try the tree again
         settings["algorithm"] = "brute"
     return settings
-
-
-def _take(data: Any, rows: Any) -> Any:
-    """Return some rows of an array, a sparse matrix, or a pandas or polars object."""
-    if sparse.issparse(data):
-        return data.tocsr()[rows]
-    if hasattr(data, "iloc"):
-        return data.iloc[rows]
-    return data[rows] if hasattr(data, "get_column") else np.asarray(data)[rows]

@@ -9,6 +9,7 @@ from scipy import sparse
 from sklearn.base import is_classifier
 
 from knncore.estimators import KNeighborsClassifier, KNeighborsRegressor
+from knncore.estimators.inputs import LazyRows
 from knncore.estimators.voters import NearestVoters
 from knncore.estimators.voting import Ballots, Weights, nearest_ballots
 from knncore.selection.folds import Fold
@@ -120,6 +121,7 @@ class _ReplayedRegressor(_Replay, KNeighborsRegressor):
 
 
 def _same_rows(queries: Any, rows: Any) -> bool:
+    queries = queries[:] if isinstance(queries, LazyRows) else queries
     if sparse.issparse(rows) or sparse.issparse(queries):
         return queries.shape == rows.shape and not (sparse.csr_array(queries) != rows).sum()
     return np.array_equal(queries, rows, equal_nan=True)
