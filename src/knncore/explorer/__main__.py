@@ -20,7 +20,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     try:
         import uvicorn
 
-        from .app import app
+        from knncore.explorer.app import app
     except ModuleNotFoundError as error:
         sys.exit(
             f"The explorer needs its extra ({error}). In the knncore folder, run:\n"

@@ -6,12 +6,12 @@ from pathlib import Path
 
 from shiny import App, Inputs, Outputs, Session, reactive, render, ui
 
-from .experiment import Experiment, run_experiment
-from .figures import curve_image, plane_image
-from .page import page
-from .panels import readout_list, vote_panel
-from .scenarios import scenario_on_show, step_query
-from .settings import Settings, read_settings
+from knncore.explorer.experiment import Experiment, run_experiment
+from knncore.explorer.figures import curve_image, plane_image
+from knncore.explorer.page import page
+from knncore.explorer.panels import readout_list, vote_panel
+from knncore.explorer.scenarios import scenario_on_show, step_query
+from knncore.explorer.settings import Settings, read_settings
 
 _NARROWEST_PLOT, _WIDEST_PLOT = 330, 800
 

@@ -8,8 +8,8 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import ErrorCurve, KNeighborsClassifier, error_curve
-from .settings import MAX_TRAINING_SIZE, Settings
+from knncore import ErrorCurve, KNeighborsClassifier, error_curve
+from knncore.explorer.settings import MAX_TRAINING_SIZE, Settings
 
 TEST_SIZE = 400
 CLASS_NAMES = np.array(["A", "B"])

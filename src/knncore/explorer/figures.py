@@ -11,8 +11,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from shiny import ui
 
-from ..plot import plot_decision_regions, plot_error_curve, plot_neighborhoods
-from .experiment import TEST_SIZE, Experiment
+from knncore.explorer.experiment import TEST_SIZE, Experiment
+from knncore.plot import plot_decision_regions, plot_error_curve, plot_neighborhoods
 
 # At 72 dots an inch, a point is a CSS pixel. Margins are fixed because a layout engine would draw
 # everything twice.

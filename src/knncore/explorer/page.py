@@ -5,8 +5,8 @@ from __future__ import annotations
 from shiny import ui
 from shiny.ui import tags
 
-from .scenarios import SCENARIOS, step_query
-from .settings import CONTROLS, Choice, Number, Settings
+from knncore.explorer.scenarios import SCENARIOS, step_query
+from knncore.explorer.settings import CONTROLS, Choice, Number, Settings
 
 _STOPPED = "The explorer has stopped. Run knncore-explore again, then reload this page."
 _QUESTION = "A 1-NN rule gets all 200 of its training cases right. What does that show?"
@@ -104,7 +104,9 @@ def _field(name: str, control: Number | Choice) -> ui.Tag:
     box = tags.input(common, bounds, type="number", id=name)
     if name == "seed":
         return ui.div(label, box)
-    slider = tags.input(common, bounds, type="range", aria_label=f"{control.label} (slider)")
+    slider = tags.input(
+        common, bounds, type="range", id=f"{name}-slider", aria_label=f"{control.label} (slider)"
+    )
     return ui.div(label, box, slider, class_="sliding")
 
 

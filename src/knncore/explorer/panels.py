@@ -7,8 +7,8 @@ import math
 from shiny import ui
 from shiny.ui import tags
 
-from .. import explain
-from .experiment import TEST_SIZE, Experiment
+from knncore import explain
+from knncore.explorer.experiment import TEST_SIZE, Experiment
 
 _LISTED_NEIGHBORS = 15
 

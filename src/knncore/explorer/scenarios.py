@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import NamedTuple
 from urllib.parse import parse_qsl
 
-from .settings import Settings
+from knncore.explorer.settings import Settings
 
 
 class Scenario(NamedTuple):

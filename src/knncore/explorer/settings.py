@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any, NamedTuple
 from urllib.parse import parse_qsl, urlencode
 
-from ..datasets import TwoClassProblem
+from knncore.datasets import TwoClassProblem
 
 
 class Number(NamedTuple):
@@ -54,7 +54,7 @@ CONTROLS: dict[str, Number | Choice] = {
     "metric": Choice(
         "Metric", {"euclidean": "Euclidean", "manhattan": "Manhattan", "chebyshev": "Chebyshev"}
     ),
-    "weights": Choice("Weights", {"uniform": "Uniform", "distance": "1 / distance"}),
+    "weights": Choice("Weights", {"uniform": "Uniform", "distance": "Distance"}),
     "seed": Number("Random seed", 0, 2**32 - 1),
 }
 

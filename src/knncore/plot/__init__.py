@@ -10,10 +10,10 @@ except ModuleNotFoundError as error:
     error.add_note('knncore.plot needs an extra. In the knncore folder: pip install ".[plot]"')
     raise
 
-from ._curve import ErrorCurvePlot, plot_error_curve
-from ._influence import InfluencePlot, plot_feature_influence
-from ._neighborhoods import NeighborhoodsPlot, plot_neighborhoods
-from ._regions import RegionsPlot, plot_decision_regions
+from knncore.plot._curve import ErrorCurvePlot, plot_error_curve
+from knncore.plot._influence import InfluencePlot, plot_feature_influence
+from knncore.plot._neighborhoods import NeighborhoodsPlot, plot_neighborhoods
+from knncore.plot._regions import RegionsPlot, plot_decision_regions
 
 __all__ = [
     "ErrorCurvePlot",

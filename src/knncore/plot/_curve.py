@@ -13,8 +13,8 @@ from matplotlib.ticker import NullLocator
 from numpy.typing import NDArray
 from sklearn.utils import check_scalar
 
-from .. import ErrorCurve
-from ._style import BLUE, GREEN, GREY, INK, VERMILION, axes_or_new, legend_below
+from knncore import ErrorCurve
+from knncore.plot._style import BLUE, GREEN, GREY, INK, VERMILION, axes_or_new, legend_below
 
 _LINES: dict[str, dict[str, Any]] = {
     "resubstitution": {"color": GREEN, "linestyle": (0, (1, 1))},

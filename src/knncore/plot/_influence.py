@@ -12,8 +12,8 @@ from matplotlib.container import BarContainer
 from matplotlib.ticker import PercentFormatter
 from sklearn.utils import check_scalar
 
-from .. import FeatureInfluence, feature_influence
-from ._style import BLUE, axes_or_new, literal
+from knncore import FeatureInfluence, feature_influence
+from knncore.plot._style import BLUE, axes_or_new, literal
 
 
 class InfluencePlot(NamedTuple):

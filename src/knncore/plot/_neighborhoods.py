@@ -11,13 +11,13 @@ from matplotlib.axes import Axes
 from matplotlib.collections import PathCollection
 from matplotlib.lines import Line2D
 from numpy.typing import ArrayLike
-from sklearn.pipeline import Pipeline
 from sklearn.utils import check_array, check_scalar
 from sklearn.utils.validation import check_is_fitted
 
-from .. import NearestNeighbors
-from ._plane import Floats, Plane, single_output_classes
-from ._style import INK, axes_or_new, legend_below
+from knncore import NearestNeighbors
+from knncore.diagnostics.pipelines import split_pipeline, transformed
+from knncore.plot._plane import Floats, Plane, single_output_classes
+from knncore.plot._style import INK, axes_or_new, legend_below
 
 Ruler = Callable[[Floats], Floats]
 
@@ -87,17 +87,25 @@ def plot_neighborhoods(
     [1, 5, 15]
     """
     check_is_fitted(model)
+    steps, estimator = split_pipeline(model)
+    if not hasattr(estimator, "kneighbors"):
+        raise TypeError(
+            f"Neighbourhoods need a k-neighbours model, not {type(estimator).__name__}."
+        )
     plane = Plane(X)
     centre = _position(query, plane)
     view = plane.limits(limits, centre)
     if np.any((centre < view[:, 0]) | (centre > view[:, 1])):
         raise ValueError(f"The query {centre.tolist()} lies outside limits={view.tolist()}.")
-    estimator, prepare = _estimator_and_preparation(model, plane)
     if estimator.n_samples_fit_ != len(plane.points):
         raise ValueError(
             f"X must be the {estimator.n_samples_fit_} rows that the model was fitted on, "
             f"got {len(plane.points)}."
         )
+
+    def prepare(positions: Floats) -> Any:
+        return transformed(steps, plane.as_input(positions))
+
     ks = _sorted_ks(n_neighbors)
     prepared_query = prepare(centre[np.newaxis])
     (distances,), (indices,) = estimator.kneighbors(prepared_query, ks[-1] if ks else None)
@@ -133,24 +141,6 @@ def _sorted_ks(n_neighbors: Any) -> list[int]:
         return []
     given = n_neighbors if isinstance(n_neighbors, Iterable) else [n_neighbors]
     return sorted({int(check_scalar(k, "n_neighbors", Integral, min_val=1)) for k in given})
-
-
-def _estimator_and_preparation(model: Any, plane: Plane) -> tuple[Any, Callable[[Floats], Any]]:
-    """Return the last step, and the function that takes positions through the steps before it."""
-    transformers = []
-    while isinstance(model, Pipeline):
-        transformers += [step for _, step in model.steps[:-1] if hasattr(step, "transform")]
-        model = model[-1]
-    if not hasattr(model, "kneighbors"):
-        raise TypeError(f"Neighbourhoods need a k-neighbours model, got {type(model).__name__}.")
-
-    def prepare(positions: Floats) -> Any:
-        rows = plane.as_input(positions)
-        for transformer in transformers:
-            rows = transformer.transform(rows)
-        return rows
-
-    return model, prepare
 
 
 def _ruler(estimator: Any, prepare: Callable[[Floats], Any], prepared_query: Any) -> Ruler:

@@ -10,7 +10,7 @@ from matplotlib.collections import PathCollection
 from numpy.typing import ArrayLike, NDArray
 from sklearn.utils import check_array, check_consistent_length, column_or_1d
 
-from ._style import GREY, INK, MARKERS, class_colors, literal
+from knncore.plot._style import GREY, INK, MARKERS, class_colors, literal
 
 Floats = NDArray[np.float64]
 

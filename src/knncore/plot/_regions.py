@@ -14,9 +14,9 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.utils import check_scalar
 from sklearn.utils.validation import check_is_fitted
 
-from ..datasets import TwoClassProblem
-from ._plane import Floats, Plane, single_output_classes
-from ._style import GREY, INK, axes_or_new, class_colors, legend_below
+from knncore.datasets import TwoClassProblem
+from knncore.plot._plane import Floats, Plane, single_output_classes
+from knncore.plot._style import GREY, INK, axes_or_new, class_colors, legend_below
 
 # Opacity by the winner's lead: a narrow win still shows, and points stand out on a unanimous one.
 _OPACITY = {0: 0.07, 0.15: 0.16, 1: 0.34}
