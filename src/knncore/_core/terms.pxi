@@ -1,6 +1,9 @@
 # The per-feature terms that metrics are made of, and the left-to-right fold over them.
 # A tag picks the term when a loop is compiled, so no loop branches on the metric.
 
+cdef enum:
+    FEATURE_STEP = 8  # between checks on whether a strip has already lost
+
 cdef struct Squared:
     char tag
 cdef struct Absolute:
@@ -124,18 +127,21 @@ cdef inline bint fold_within(
     Sums* sums,
 ) noexcept nogil:
     """Fold a strip, but return False as soon as a check finds every row past the limit."""
-    cdef Py_ssize_t j, v
+    cdef Py_ssize_t j, v, first = 0
     cdef Reals q, least
     for v in range(STRIP_VECTORS):
         sums[v].main = sums[v].divisor = fill(0)
-    for j in range(query.width):
-        q = fill(query.values[j])
-        for v in range(STRIP_VECTORS):
-            accumulate(term, &sums[v], load(strip + j * stride + v * LANES), q, query, j)
-        if j & 7 == 7:
-            least = sums[0].main
-            for v in range(1, STRIP_VECTORS):
-                least = minimum(least, sums[v].main)
-            if not mask_at_most(least, limit):
-                return False
-    return True
+    while True:
+        for j in range(FEATURE_STEP):
+            q = fill(query.values[first + j])
+            for v in range(STRIP_VECTORS):
+                accumulate(term, &sums[v], load(strip + v * LANES), q, query, first + j)
+            if first + j + 1 == query.width:
+                return True
+            strip += stride
+        first += FEATURE_STEP
+        least = sums[0].main
+        for v in range(1, STRIP_VECTORS):
+            least = minimum(least, sums[v].main)
+        if not mask_at_most(least, limit):
+            return False
