@@ -189,6 +189,7 @@ cdef class Engine:
         if shortlist.count > max(shortlist.k + shortlist.k // 4, <Py_ssize_t>SHORT_LIST):
             self.keep_winners(job, shortlist)
         job.sort(shortlist.pairs, shortlist.count)
+        shortlist.reach = shortlist.pairs.keys[max(min(shortlist.k, shortlist.count) - 1, 0)]
         if self.has_copies:
             add_nearest_copies(job, shortlist, &self.next_copy[0])
         return write_nearest(job, shortlist, self.formula.kind)

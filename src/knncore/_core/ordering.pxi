@@ -88,7 +88,7 @@ cdef inline void count_smaller(const double* keys, Py_ssize_t count, double* ran
     """Rank keys that are padded with inf."""
     cdef Reals left, right, left_rank, right_rank, key
     cdef Py_ssize_t j, four, i = 0
-    while i < count:
+    while i < round_up(count, PADDING):
         left, right = load(keys + i), load(keys + i + LANES)
         left_rank = right_rank = fill(0)
         for four in range((count + 3) // 4):
@@ -113,31 +113,21 @@ cdef void sort_short(Pairs pairs, Py_ssize_t count) noexcept nogil:
     cdef double rows[SHORT_LIST + PADDING]
     cdef double untied[SHORT_LIST + PADDING]
     cdef Py_ssize_t i, padded = round_up(count, PADDING)
-    cdef Reals rank
+    cdef Reals rank, total = fill(0)
     for i in range(padded // LANES):
         store(&keys[i * LANES], load_padded(pairs.keys, i * LANES, count))
         store(&rows[i * LANES], load(pairs.rows + i * LANES))
     count_smaller(keys, count, ranks)
-    if place(pairs, count, ranks, keys, rows):
-        return
-    for i in range(padded // LANES):  # equal keys share a rank, and the row number settles it
-        rank = multiply(load(&ranks[i * LANES]), fill(2.0 ** 31))
-        store(&untied[i * LANES], add(rank, load(&rows[i * LANES])))
-        store(&untied[i * LANES], load_padded(untied, i * LANES, count))
-    count_smaller(untied, count, ranks)
-    place(pairs, count, ranks, keys, rows)
-
-
-cdef inline bint place(
-    Pairs pairs, Py_ssize_t count, const double* ranks, const double* keys, const double* rows
-) noexcept nogil:
-    """Put each candidate at its rank, and say whether the ranks all differ."""
-    cdef Py_ssize_t i, rank, total = 0
+    for i in range(padded // LANES):
+        total = add(total, load(&ranks[i * LANES]))
+    if sum_of_lanes(total) != count * (count - 1) // 2 + (padded - count) * count:
+        for i in range(padded // LANES):  # equal keys share a rank, and the row number settles it
+            rank = multiply(load(&ranks[i * LANES]), fill(2.0 ** 31))
+            store(&untied[i * LANES], add(rank, load(&rows[i * LANES])))
+            store(&untied[i * LANES], load_padded(untied, i * LANES, count))
+        count_smaller(untied, count, ranks)
     for i in range(count):
-        rank = <Py_ssize_t>ranks[i]
-        put(pairs, rank, keys[i], rows[i])
-        total += rank
-    return 2 * total == count * (count - 1)
+        put(pairs, <Py_ssize_t>ranks[i], keys[i], rows[i])
 
 
 cdef void sort(Pairs pairs, Py_ssize_t count, Scratch scratch, int depth) noexcept nogil:

@@ -21,22 +21,29 @@ cdef inline double kth_key_or_above(
     return kth_by_bisection(pairs, count, k, scratch)
 
 
+cdef inline Py_ssize_t count_at_most(
+    const double* keys, Py_ssize_t count, double ceiling
+) noexcept nogil:
+    cdef Py_ssize_t v, found = 0
+    cdef unsigned mask
+    for v in range((count + LANES - 1) // LANES):
+        mask = mask_at_most(load(keys + v * LANES), fill(ceiling))
+        found += count_lanes(mask & first_lanes(count - v * LANES))
+    return found
+
+
 cdef double kth_by_bisection(
     Pairs pairs, Py_ssize_t count, Py_ssize_t k, Scratch scratch
 ) noexcept nogil:
     """Counting moves nothing, so a few passes beat selecting; ties and outliers defeat it."""
     cdef Extent span = extent(pairs.keys, count)
-    cdef Py_ssize_t i, below, below_low = 0, below_high = count, aim = k + k // 32
+    cdef Py_ssize_t below, below_low = 0, below_high = count, aim = k + k // 32
     cdef double guess
-    cdef unsigned mask
     for _ in range(MAX_GUESSES):
         if below_high <= k + k // 16 + 2:
             return span.high
         guess = span.low + (span.high - span.low) * (aim + 1 - below_low) / (below_high - below_low)
-        below = 0
-        for i in range((count + LANES - 1) // LANES):
-            mask = mask_at_most(load(pairs.keys + i * LANES), fill(guess))
-            below += count_lanes(mask & first_lanes(count - i * LANES))
+        below = count_at_most(pairs.keys, count, guess)
         if below >= k:
             span.high, below_high = guess, below
         else:

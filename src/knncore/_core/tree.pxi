@@ -1,5 +1,8 @@
 # The KD-tree as an engine. Its build comes in steps, so that the caller can spread them on threads.
 
+cdef enum:
+    MIN_FORECAST_QUERIES = 64  # a forecast needs about 40 to earn trust
+
 # Points that are rounded to float32 move by this fraction of their length, or by an underflow.
 cdef double FLOAT32_ERROR = 2.0 ** -22
 cdef double FLOAT32_TINY = 1e-37
@@ -92,13 +95,34 @@ cdef class Tree(Engine):
             job.order = order_by_leaf(&self.layout, job, job.leaves)
         return 0
 
+    cdef open(self, Job job):
+        Engine.open(self, job)
+        if job.k > 1 and job.n_queries > MIN_FORECAST_QUERIES:
+            job.engine_state = job.allocate(sizeof(Forecast))
+            (<Forecast*>job.engine_state)[0] = make_forecast(job.k, self.layout.width)
+
     cdef int search(self, Job job, Py_ssize_t count) except -1 nogil:
-        cdef Layout* tree = &self.layout
         cdef Shortlist* shortlist = job.shortlists
+        cdef Forecast* forecast = <Forecast*>job.engine_state
+        cdef Ruler ruler = self.ruler_at(self.space, shortlist.point)
+        cdef double guess = INFINITY
+        if forecast != NULL and 0 <= shortlist.reach < INFINITY:
+            learn(forecast, shortlist.reach)  # as the query before has left it
+        restart(shortlist, ruler, self.space)
+        if forecast != NULL and not shortlist.is_blank:
+            guess = apply_guess(forecast, shortlist, self.space)
+        while True:
+            self.walk(job, shortlist)
+            if guess_held(shortlist, guess):
+                return 0
+            guess = INFINITY
+            restart(shortlist, ruler, self.space)
+
+    cdef inline int walk(self, Job job, Shortlist* shortlist) except -1 nogil:
+        cdef Layout* tree = &self.layout
         cdef const double* factors = &self.space.factors[0]
         cdef Query query = Query(shortlist.point, tree.width, factors, self.formula.p)
         cdef Walk walk = Walk(tree, shortlist, query, 0)
-        restart(shortlist, self.ruler_at(self.space, shortlist.point), self.space)
         if self.is_wide:
             return walk_tree(<double*>tree.columns, self, job, &walk, job.leaves[shortlist.number])
         return walk_tree(<float*>tree.columns, self, job, &walk, job.leaves[shortlist.number])
