@@ -1,7 +1,8 @@
 # One query of the screen: its code, and what a row's merit proves about its distance.
 
 cdef enum:
-    MAX_SHIFT = 30
+    # From this width on, a finer grid for a query saves more survivors than scaling biases costs.
+    MIN_FINE_WIDTH = 512
     SEED_GROUPS = 16  # a multiple of every WORD_LANES
 
 # In steps. Beyond this a score no longer tells two merits apart.
@@ -12,8 +13,20 @@ cdef struct Aim:
     double base, slope  # a merit reads as the score base - slope * merit
     double length  # of the query's point, in steps
     double clipped  # the part of every score that the boxes do not see
-    int shift  # a far query is coded on a grid 2 ** shift times as coarse
+    double unit  # the step of the query's own grid, in the rows' steps
     bint abandoned  # to the exact scan
+
+
+cdef inline double unit_for(const Grid* grid, Coded coded) noexcept nogil:
+    """A far query needs a coarser grid to fit. A long byte code gains from a finer one."""
+    cdef double root = sqrt(<double>grid.width)  # rounding alone leaves a residual under root / 2
+    if grid.norm != L2:
+        return 1
+    if not grid.bytes:
+        return max(coded.length / (MAX_CODE_NORM - root), 1.0)
+    if coded.residual > 0.6 * root or (grid.width >= MIN_FINE_WIDTH and coded.residual > 0.1 * root):
+        return max(coded.peak / 127, 0.5)
+    return 1
 
 
 cdef Ruler take_aim(
@@ -21,19 +34,16 @@ cdef Ruler take_aim(
 ) noexcept nogil:
     """Code a query's point, and return the ruler for its scores."""
     cdef Grid* grid = &rows.grid
-    cdef double unit = 1, rounding = space.relative_error
     cdef Coded coded = round_to_grid(grid, point, grid.scale, code)
-    aim.shift, aim.length, aim.abandoned = 0, coded.length, not coded.length < FARTHEST
-    while grid.norm == L2 and not aim.abandoned and not fits(
-        grid, coded, 0.6 * sqrt(<double>grid.width)  # rounding alone leaves at most 0.5
-    ):
-        aim.shift, unit = aim.shift + 1, 2 * unit
-        aim.abandoned = aim.shift == MAX_SHIFT
+    aim.length, aim.abandoned = coded.length, not coded.length < FARTHEST
+    aim.unit = 1 if aim.abandoned else unit_for(grid, coded)
+    cdef double unit = aim.unit, rounding = space.relative_error
+    if unit != 1:
         coded = round_to_grid(grid, point, grid.scale / unit, code)
     narrow_code(grid, code, 0, aim.words)
 
     cdef Ruler ruler = make_ruler(BOUNDED, 2 if grid.norm == L2 else 1, rounding)
-    ruler.units_per_gap, ruler.fuzz = grid.scale, 3 * unit  # biases are halved, then shifted
+    ruler.units_per_gap, ruler.fuzz = grid.scale, 2 + 2 * unit  # from rounding the biases
     ruler.query_slack = coded.residual * unit * ruler.stretch
     ruler.row_slack = (rows.residual * ruler.stretch + rounding * aim.length
                        + grid.scale * space.slack_at(point, rounding))
@@ -58,12 +68,14 @@ cdef Ruler take_aim(
     return ruler
 
 
-cdef void coarsen_biases(Tile* tile, Py_ssize_t q, int shift, Py_ssize_t size) noexcept nogil:
-    """Scale a run's biases to a far query's grid, in the place that its merits will take."""
+cdef void scale_biases(Tile* tile, Py_ssize_t q, double unit, Py_ssize_t size) noexcept nogil:
+    """Put a run's biases in a query's own unit, in the place that its merits will take."""
+    cdef const int32_t* biases = tile.biases[q]
     cdef int32_t* merits = tile.merits + q * MERIT_STRIDE
-    cdef Py_ssize_t i
-    for i in range(round_up(size, PANEL)):
-        merits[i] = tile.biases[q][i] >> shift
+    cdef Reals factor = fill(1 / unit)
+    cdef Py_ssize_t v
+    for v in range(round_up(size, PANEL) // LANES):
+        store(merits + v * LANES, multiply(load(biases + v * LANES), factor))
     tile.biases[q] = merits
 
 

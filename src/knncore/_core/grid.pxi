@@ -5,7 +5,7 @@ cdef enum:
     MAX_CODE_NORM = 32767
     # Differences of these fit an int16, and 1.5 * MAX_CODE * MAX_CODED_WIDTH fits an int32.
     MAX_CODE = 16383
-    # 1.25 * 128 * 255 * MAX_CODED_WIDTH, the largest merit of byte codes, fits an int32 too.
+    # (128 * 255 + 128²) * MAX_CODED_WIDTH, the largest merit of byte codes, fits an int32 too.
     MAX_CODED_WIDTH = 32768
 
 cdef struct Grid:
@@ -19,6 +19,7 @@ cdef struct Grid:
 cdef struct Coded:
     double residual  # the length of point - code, in steps
     double length  # of the point, in steps
+    double peak  # the point's largest coordinate, in steps
     double total  # of the code's values
     double square  # of the code's length
 
@@ -30,7 +31,7 @@ cdef inline Coded round_to_grid(
     cdef double top = 127 if grid.bytes else MAX_CODE_NORM if grid.norm == L2 else MAX_CODE
     cdef Reals high = fill(top), low = fill(-top - grid.bytes), steps, rounded
     cdef Reals magic = fill(1.5 * 2.0 ** 52)  # adding this rounds to an integer
-    cdef Reals residual = fill(0), length = fill(0), total = fill(0), square = fill(0)
+    cdef Reals residual = fill(0), length = fill(0), total = fill(0), square = fill(0), peak = fill(0)
     cdef Norm norm = grid.norm
     cdef Py_ssize_t v
     for v in range(grid.width // LANES):
@@ -40,9 +41,10 @@ cdef inline Coded round_to_grid(
         store(code + v * LANES, rounded)
         residual = grow_norm(norm, residual, subtract(steps, rounded))
         length = grow_norm(norm, length, steps)
+        peak = maximum(peak, absolute(steps))
         total, square = add(total, rounded), add(square, multiply(rounded, rounded))
-    return Coded(finish_norm(norm, residual), finish_norm(norm, length), sum_of_lanes(total),
-                 sum_of_lanes(square))
+    return Coded(finish_norm(norm, residual), finish_norm(norm, length), max_of_lanes(peak),
+                 sum_of_lanes(total), sum_of_lanes(square))
 
 
 cdef inline bint fits(const Grid* grid, Coded coded, double max_residual) noexcept nogil:

@@ -82,7 +82,7 @@ cdef class Screen(Scan):
         sweep.limits[i], sweep.homes[i] = box_limit(aim, shortlist), -1
         if self.guide is not None:
             for j in range(self.coded.grid.width):
-                sweep.codes[j * MAX_BATCH + i] = <double>sweep.code[j] * (1 << aim.shift)
+                sweep.codes[j * MAX_BATCH + i] = sweep.code[j] * aim.unit
             sweep.homes[i] = job.leaves[shortlist.number] - self.coded.n_blocks
 
     cdef int sweep_plainly(
@@ -159,8 +159,8 @@ cdef class Screen(Scan):
             tile.queries[q] = sweep.aims[i].words
             tile.biases[q] = self.coded.biases + run.panel * PANEL
             tile.floors[q] = merit_floor(&sweep.aims[i], job.shortlists[i].limit)
-            if sweep.aims[i].shift:
-                coarsen_biases(tile, q, sweep.aims[i].shift, run.count)
+            if sweep.aims[i].unit != 1:
+                scale_biases(tile, q, sweep.aims[i].unit, run.count)
         self.coded.score(tile, run.panel, n_panels, n_crew == 1)
         for q in range(n_crew):
             panels = mask_above(tile.hits[q], 0, RUN_PANELS) & first_bits(n_panels)
