@@ -151,13 +151,15 @@ cdef class Tree(Engine):
 cdef void fill_columns(
     Real* columns, Tree tree, double* strip, Py_ssize_t slot, Py_ssize_t stop
 ) noexcept nogil:
-    cdef Py_ssize_t axis, width = tree.layout.width, stride = tree.layout.stride
+    cdef Py_ssize_t axis, i, width = tree.layout.width, stride = tree.layout.stride
     cdef double* point = strip + width * STRIP
-    while tree.space.mapping == IDENTITY and width >= LANES and slot + LANES <= stop:
-        tree.rows.read_lanes(tree.ids + slot, strip)
+    while tree.space.mapping == IDENTITY and slot + STRIP <= stop:
+        for i in range(STRIP_VECTORS):
+            tree.rows.read_lanes(tree.ids + slot + i * LANES, strip + i * LANES)
         for axis in range(width):
-            store(columns + axis * stride + slot, load(strip + axis * STRIP))
-        slot += LANES
+            for i in range(STRIP):
+                columns[axis * stride + slot + i] = <Real>strip[axis * STRIP + i]
+        slot += STRIP
     for slot in range(slot, stop):
         tree.space.read_point(tree.rows, tree.ids[slot], point + width, point)
         for axis in range(width):
