@@ -4,6 +4,7 @@ import os
 import signal
 import sys
 import threading
+import time
 import traceback
 from contextlib import contextmanager
 from pathlib import Path
@@ -27,12 +28,9 @@ huge = pytest.mark.skipif(
 )
 
 
-def is_searching():
-    """Whether another thread is at work on rows or queries."""
-    frames = [
-        top for thread, top in sys._current_frames().items() if thread != threading.get_ident()
-    ]
-    files = {frame.f_code.co_filename for top in frames for frame, _ in traceback.walk_stack(top)}
+def is_in_knncore(top):
+    """Whether a thread with this top frame is at work on rows or queries."""
+    files = {frame.f_code.co_filename for frame, _ in traceback.walk_stack(top)}
     return any(
         Path(knncore.__file__).parent in Path(file).parents for file in files - {threads.__file__}
     )
@@ -40,19 +38,28 @@ def is_searching():
 
 @contextmanager
 def interrupted():
-    """Expect Ctrl-C, pressed 20 ms into the block, to end it and to leave no thread."""
+    """Expect Ctrl-C, pressed 20 ms after knncore starts work, to end the block and to leave no thread."""
     before = threading.enumerate()
     handler = signal.signal(signal.SIGINT, signal.default_int_handler)
-    timer = threading.Timer(0.02, os.kill, (os.getpid(), signal.SIGINT))
+    caller, is_over = threading.get_ident(), False
+
+    def press():
+        while not (is_over or is_in_knncore(sys._current_frames()[caller])):
+            time.sleep(0.001)
+        time.sleep(0.02)
+        if not is_over:
+            signal.pthread_kill(caller, signal.SIGINT)
+
+    timer = threading.Thread(target=press)
+    timer.start()
     try:
         with pytest.raises(KeyboardInterrupt):
-            timer.start()
             yield
     finally:
-        timer.cancel()
+        is_over = True
         timer.join()
         signal.signal(signal.SIGINT, handler)
-    assert not is_searching()
+    assert not any(map(is_in_knncore, sys._current_frames().values()))
     for thread in set(threading.enumerate()) - set(before):  # interrupted while it was starting
         if thread.is_alive():
             thread.join(10)

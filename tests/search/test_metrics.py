@@ -147,3 +147,16 @@ def test_a_radius_of_zero_or_infinity(each_build, form):
         for radius in 0, np.inf:
             radii = np.full(len(problem.Q), radius)
             campaign.check_within(index, problem.Q, radii, problem.distances, problem.order)
+
+
+@pytest.mark.parametrize("p", [0.3, 0.9, 1.7, 61.3])
+@pytest.mark.parametrize("scale", [1e-320, 1e-310, 1e-150, 1, 1e150])
+def test_minkowski_shortlists_lose_no_tie_at_any_scale(each_build, p, scale):
+    rng = R(0)
+    X = (rng.integers(0, 6, (400, 3)) + 1e-9 * rng.random((400, 3))) * scale
+    for algorithm in "kd_tree", "brute":
+        index = make_index(X, "minkowski", algorithm, p=p)
+        distances, indices = index.nearest(X[:20], 400)
+        assert np.array_equal(index.nearest(X[:20], 7)[1], indices[:, :7])
+        within = (distances <= distances[:, 9:10]).sum(axis=1)
+        assert np.array_equal(index.count_within(X[:20], distances[:, 9]), within)

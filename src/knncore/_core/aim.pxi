@@ -24,9 +24,8 @@ cdef inline double unit_for(const Grid* grid, Coded coded) noexcept nogil:
         return 1
     if not grid.bytes:
         return max(coded.length / (MAX_CODE_NORM - root), 1.0)
-    if coded.residual > 0.6 * root or (grid.width >= MIN_FINE_WIDTH and coded.residual > 0.1 * root):
-        return max(coded.peak / 127, 0.5)
-    return 1
+    cdef double tolerance = 0.1 if grid.width >= MIN_FINE_WIDTH else 0.6
+    return max(coded.peak / 127, 0.5) if coded.residual > tolerance * root else 1
 
 
 cdef Ruler take_aim(

@@ -189,7 +189,8 @@ cdef class Engine:
         if shortlist.count > max(shortlist.k + shortlist.k // 4, <Py_ssize_t>SHORT_LIST):
             self.keep_winners(job, shortlist)
         job.sort(shortlist.pairs, shortlist.count)
-        shortlist.reach = shortlist.pairs.keys[max(min(shortlist.k, shortlist.count) - 1, 0)]
+        if shortlist.count >= shortlist.k:
+            shortlist.reach = shortlist.pairs.keys[shortlist.k - 1]
         if self.has_copies:
             add_nearest_copies(job, shortlist, &self.next_copy[0])
         return write_nearest(job, shortlist, self.formula.kind)
@@ -197,46 +198,6 @@ cdef class Engine:
     cdef int measure(self, Job job, Shortlist* shortlist, Py_ssize_t count) except -1 nogil:
         """Replace the scores of the first count unsettled candidates by their distances."""
         cdef Pairs pairs = skip(shortlist.pairs, shortlist.settled)
-        cdef int32_t ids[STRIP]
-        cdef double distances[STRIP]
-        cdef Py_ssize_t i, size, start = 0, fetched = 0
-        while start < count:
-            while fetched < min(start + 2 * STRIP, count):
-                self.rows.fetch(<Py_ssize_t>pairs.rows[fetched])
-                fetched += 1
-            size = min(count - start, <Py_ssize_t>STRIP)
-            for i in range(STRIP):
-                ids[i] = <int32_t>pairs.rows[start + min(i, size - 1)]
-            if self.formula.lanes == 1:
-                for i in range(size):
-                    self.rows.read(ids[i], job.row_buffer)
-                    distances[i] = self.formula.measure_one(
-                        shortlist.query, shortlist.summary, job.row_buffer
-                    )
-            else:
-                self.read_strip(job, ids, size, job.strip)
-                self.formula.measure(shortlist.query, shortlist.summary, job.strip, distances)
-            memcpy(pairs.keys + start, distances, size * sizeof(double))
-            job.spend(4 * STRIP * self.formula.cost)
-            start += size
         shortlist.measured += count
         job.effort += count
-        return 0
-
-    cdef void read_strip(
-        self, Job job, const int32_t* ids, Py_ssize_t count, double* strip
-    ) noexcept nogil:
-        """Lay count rows side by side, as the formula takes them. ids holds whole vectors."""
-        cdef int32_t lanes[LANES]
-        cdef Py_ssize_t v, lane, width = self.rows.width
-        for v in range((count + LANES - 1) // LANES):
-            if self.formula.kind != CORRELATION:
-                self.rows.read_lanes(ids + v * LANES, strip + v * LANES)
-                if (self.formula.kind != COSINE or self.rows.view.itemsize < 8
-                        or in_cosine_range(strip + v * LANES, width)):
-                    continue
-            for lane in range(LANES):
-                lanes[lane] = lane
-                self.rows.read(ids[v * LANES + lane], job.row_buffer + lane * width)
-                self.formula.prepare(job.row_buffer + lane * width)
-            interleave(<const double*>job.row_buffer, width, lanes, strip + v * LANES)
+        return measure_rows(job, self.formula, self.rows, shortlist, pairs, count)

@@ -30,7 +30,7 @@ cdef inline Coded round_to_grid(
     """Round a point, padded with 0, to the grid. What is out of range is clipped."""
     cdef double top = 127 if grid.bytes else MAX_CODE_NORM if grid.norm == L2 else MAX_CODE
     cdef Reals high = fill(top), low = fill(-top - grid.bytes), steps, rounded
-    cdef Reals magic = fill(1.5 * 2.0 ** 52)  # adding this rounds to an integer
+    cdef Reals magic = fill(ROUNDER)
     cdef Reals residual = fill(0), length = fill(0), total = fill(0), square = fill(0), peak = fill(0)
     cdef Norm norm = grid.norm
     cdef Py_ssize_t v

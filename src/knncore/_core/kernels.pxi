@@ -7,7 +7,7 @@ from cpython.exc cimport PyErr_CheckSignals
 from cpython.pyport cimport PY_SSIZE_T_MAX
 from libc.float cimport DBL_MAX, DBL_MIN
 from libc.math cimport (
-    INFINITY, M_PI, NAN, asin, cos, fabs, frexp, ldexp, nextafter, pow, sin, sqrt,
+    INFINITY, M_LN2, M_PI, M_SQRT2, NAN, asin, cos, fabs, frexp, ldexp, nextafter, pow, sin, sqrt,
 )
 from libc.stdint cimport (
     INT32_MAX, INT32_MIN, int16_t, int32_t, int64_t, uint8_t, uint32_t, uint64_t,
@@ -27,6 +27,7 @@ include "ordering.pxi"
 include "threshold.pxi"
 
 # Distances, and bounds on them
+include "powers.pxi"
 include "terms.pxi"
 include "metrics.pxi"
 include "space.pxi"
@@ -35,6 +36,7 @@ include "ruler.pxi"
 # The way of a query
 include "shortlist.pxi"
 include "job.pxi"
+include "measuring.pxi"
 include "copies.pxi"
 include "results.pxi"
 include "engine.pxi"

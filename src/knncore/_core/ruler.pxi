@@ -9,7 +9,7 @@ cdef struct Ruler:
     Scoring scoring
     double p
     double stretch  # 1 + the relative rounding error
-    # BOUNDED only. Lengths are in the engine's unit, scores in its p-th power.
+    # Lengths are in the engine's unit, scores in its p-th power.
     double units_per_gap
     double row_slack  # how far a row's point may be from its approximation, and other rounding
     double query_slack  # the same for the query
@@ -22,7 +22,9 @@ cdef double TINY_SCORE = 1e-307
 
 
 cdef inline Ruler make_ruler(Scoring scoring, double p, double relative_error) noexcept nogil:
-    return Ruler(scoring, p, 1 + relative_error, 1, 0, 0, 0, 0, INFINITY)
+    """Under a p below 1, distances can underflow, and so tie, while their scores are far apart."""
+    cdef double fuzz = pow(1e-300, p) if p < 1 else 0
+    return Ruler(scoring, p, 1 + relative_error, 1, 0, 0, fuzz, 0, INFINITY)
 
 
 cdef inline double gap_above(const Ruler* ruler, double score) noexcept nogil:
@@ -51,7 +53,7 @@ cdef inline double limit_from_score(const Ruler* ruler, double score) noexcept n
     if ruler.scoring == FINAL:
         return score
     if ruler.scoring == FOLDED:  # sums a few ulps apart can share a root
-        return score * ruler.stretch + TINY_SCORE
+        return score * ruler.stretch + (ruler.fuzz + TINY_SCORE)
     return score_above(ruler, gap_above(ruler, score))
 
 

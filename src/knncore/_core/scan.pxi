@@ -42,8 +42,8 @@ cdef class Scan(Engine):
         while count and start < stop:
             size = min(block, stop - start)
             for i in range((size + STRIP - 1) // STRIP):
-                self.read_strip(job, self.ids + start + i * STRIP, STRIP,
-                                job.block + i * STRIP * width)
+                read_strip(job, self.formula, self.rows, self.ids + start + i * STRIP, STRIP,
+                           job.block + i * STRIP * width)
             for i in range(count):
                 self.scan_block(job, shortlists[i], start, size)
                 job.spend(size * self.formula.cost)

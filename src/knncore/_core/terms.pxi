@@ -54,25 +54,6 @@ cdef struct Query:
     double p
 
 
-cdef inline Reals power(Reals base, double p) noexcept nogil:
-    """base ** p to within a few ulps; by multiplication where p is a small multiple of 1/2."""
-    cdef double lanes[LANES]
-    cdef int lane, halves = <int>min(2 * p, 1024.0)
-    cdef Reals result
-    if halves != 2 * p:
-        store(&lanes[0], base)
-        for lane in range(LANES):
-            lanes[lane] = pow(lanes[lane], p)
-        return load(&lanes[0])
-    result = square_root(base) if halves & 1 else fill(1)
-    while halves > 1:
-        halves >>= 1
-        if halves & 1:
-            result = multiply(result, base)
-        base = multiply(base, base)
-    return result
-
-
 cdef inline void accumulate(
     Term* term, Sums* sums, Reals x, Reals q, const Query* query, Py_ssize_t feature
 ) noexcept nogil:

@@ -9,7 +9,7 @@ from knncore.search.threads import run_chunks
 from knncore.search.training import Training
 
 SCAN_BATCH = 96
-MIN_INDEXED_ROWS = 192  # fewer are scanned as fast as they are searched
+MIN_INDEXED_ROWS = 192  # under a plain metric, fewer are scanned as fast as they are searched
 MIN_GUIDED_ROWS = 2048
 ALWAYS_TREE_WIDTH = 4
 ALWAYS_BOXED_WIDTH = 12
@@ -26,7 +26,7 @@ def dense_searcher(training: Training, metric: Metric, algorithm: str) -> Search
         return _scan(training)
     if algorithm in ("kd_tree", "ball_tree"):
         return _tree(training, min(count, 40 * 1.9 ** min(space.width, 40)))
-    if count < MIN_INDEXED_ROWS:
+    if count * training.geometry.formula.cost < MIN_INDEXED_ROWS * space.width:
         return _scan(training)
     if algorithm == "auto" and space.width <= ALWAYS_TREE_WIDTH:
         return _tree(training, 100 * space.width)

@@ -85,7 +85,7 @@ def _minkowski_map(p: float, weights: np.ndarray, largest: float) -> _Map:
         raise ValueError(f"With p={p}, w ** (1 / p) leaves the range of float64. Rescale w.")
     if p in (1, 2) and largest * float(factors.max()) * len(weights) < MAX_POINT / 2:
         return _Map(f"L{p:.0f}", "SCALED", factors)
-    return _Map("LP", "IDENTITY", factors)
+    return _Map("LP", "IDENTITY", factors, relative=2e-6 * max(p, 1 / p))  # for vector powers
 
 
 def _cholesky(matrix: np.ndarray) -> tuple[np.ndarray, float]:
