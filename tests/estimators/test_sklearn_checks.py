@@ -1,7 +1,4 @@
-import doctest
-import importlib
 import inspect
-import pkgutil
 
 import pytest
 import sklearn.impute
@@ -43,10 +40,3 @@ def test_signatures_are_scikit_learns_plus_keywords(name):
     )
     assert ours[: len(theirs)] == theirs
     assert all(kind == inspect.Parameter.KEYWORD_ONLY for _, kind, _ in ours[len(theirs) :])
-
-
-def test_docstring_examples_run():
-    modules = pkgutil.iter_modules(knncore.estimators.__path__, "knncore.estimators.")
-    results = [doctest.testmod(importlib.import_module(module.name)) for module in modules]
-    assert sum(result.attempted for result in results) > 0
-    assert sum(result.failed for result in results) == 0

@@ -38,7 +38,7 @@ def is_in_knncore(top):
 
 @contextmanager
 def interrupted():
-    """Expect Ctrl-C, pressed 20 ms after knncore starts work, to end the block and to leave no thread."""
+    """Expect Ctrl-C, 20 ms after knncore starts work, to end the block and leave no thread."""
     before = threading.enumerate()
     handler = signal.signal(signal.SIGINT, signal.default_int_handler)
     caller, is_over = threading.get_ident(), False

@@ -31,7 +31,8 @@ cdef inline Coded round_to_grid(
     cdef double top = 127 if grid.bytes else MAX_CODE_NORM if grid.norm == L2 else MAX_CODE
     cdef Reals high = fill(top), low = fill(-top - grid.bytes), steps, rounded
     cdef Reals magic = fill(ROUNDER)
-    cdef Reals residual = fill(0), length = fill(0), total = fill(0), square = fill(0), peak = fill(0)
+    cdef Reals residual = fill(0), length = fill(0), peak = fill(0)
+    cdef Reals total = fill(0), square = fill(0)
     cdef Norm norm = grid.norm
     cdef Py_ssize_t v
     for v in range(grid.width // LANES):

@@ -27,6 +27,10 @@ class Guide(NamedTuple):
         """The share of the blocks that a query has to visit, as fitted to 56 data sets."""
         return min(3 * self.effort / self.tree.count, 1.0)
 
+    def tree_effort(self, k: int) -> float:
+        """Return a query's effort in a full tree. Past k = 10 the screen's grows alike."""
+        return 7 * self.effort * min(k / 10, 1) ** 0.3
+
     @property
     def prunes(self) -> bool:
         """Whether boxes save more than they cost."""

@@ -1,5 +1,7 @@
 """Choosing the engine for dense rows. Every choice gives the same answer: only time is at stake."""
 
+from typing import Any
+
 from knncore import _core
 from knncore.search import screen, tree
 from knncore.search.blocks import MAX_DEPTH, Guide, boxed_blocks, build_guide, plain_blocks
@@ -9,12 +11,11 @@ from knncore.search.threads import run_chunks
 from knncore.search.training import Training
 
 SCAN_BATCH = 96
-MIN_INDEXED_ROWS = 192  # under a plain metric, fewer are scanned as fast as they are searched
+MIN_SCREENED_ROWS = 192  # under a plain metric, fewer are scanned as fast as they are screened
 MIN_GUIDED_ROWS = 2048
 ALWAYS_TREE_WIDTH = 4
 ALWAYS_BOXED_WIDTH = 12
 GLANCE_WIDTH, GLANCE_DEPTH = 32, 4  # wider rows rarely prune, so a small guide is tried first
-TREE_EFFORT = 5.5  # a full tree's effort for ten neighbours, over its guide's
 
 
 def dense_searcher(training: Training, metric: Metric, algorithm: str) -> Searcher:
@@ -24,26 +25,38 @@ def dense_searcher(training: Training, metric: Metric, algorithm: str) -> Search
         return _bits(training, metric)
     if space is None:
         return _scan(training)
-    if algorithm in ("kd_tree", "ball_tree"):
+    if algorithm in ("kd_tree", "ball_tree") or (
+        algorithm == "auto" and space.width <= ALWAYS_TREE_WIDTH
+    ):
         return _tree(training, min(count, 40 * 1.9 ** min(space.width, 40)))
-    if count * training.geometry.formula.cost < MIN_INDEXED_ROWS * space.width:
-        return _scan(training)
-    if algorithm == "auto" and space.width <= ALWAYS_TREE_WIDTH:
-        return _tree(training, 100 * space.width)
 
-    guide, can_screen = _useful_guide(training), screen.can_screen(space)
+    is_tiny = count * training.geometry.formula.cost < MIN_SCREENED_ROWS * space.width
+    guide, can_screen = _useful_guide(training), screen.can_screen(space) and not is_tiny
     lattice = screen.lattice_grid(training) if can_screen else None
-    if algorithm == "auto" and guide is not None:
+    if algorithm == "auto":
         rival = _scan_seconds(training)
         if can_screen:
             rival = screen.query_seconds(training, lattice is not None, guide)
-        if tree.query_seconds(TREE_EFFORT * guide.effort, space.width) < rival:
-            return _tree(training, TREE_EFFORT * guide.effort)
+        if searcher := _tree_if_faster(training, guide, rival):
+            return searcher
     if not can_screen:
         return _scan(training)
     blocks = plain_blocks(training) if guide is None else boxed_blocks(training, guide)
     engine, seconds = screen.build_screen(training, lattice, blocks)
     return Searcher("screen", engine, seconds, SCAN_BATCH, divides_rows=guide is None)
+
+
+def _tree_if_faster(training: Training, guide: Guide | None, rival: float) -> Searcher | None:
+    """Predict a tree's effort from the guide, or measure it where a whole tree is as cheap."""
+    width, built = training.geometry.space.width, None
+    if guide is not None:
+        effort = guide.tree_effort(training.expected_k)
+    elif len(training.ids) < MIN_GUIDED_ROWS and width <= ALWAYS_BOXED_WIDTH:
+        built = tree.build_tree(training)
+        effort = training.probe(built, training.expected_k + 1)
+    else:
+        return None
+    return _tree(training, effort, built) if tree.query_seconds(effort, width) < rival else None
 
 
 def _useful_guide(training: Training) -> Guide | None:
@@ -57,15 +70,17 @@ def _useful_guide(training: Training) -> Guide | None:
     return guide if guide.prunes or width <= ALWAYS_BOXED_WIDTH else None
 
 
-def _tree(training: Training, effort: float) -> Searcher:
+def _tree(training: Training, effort: float, built: Any = None) -> Searcher:
     seconds = tree.query_seconds(effort, training.geometry.space.width)
     # Queries share cached leaves if a chunk holds a few for each: halving that costs a tenth.
-    return Searcher("tree", tree.build_tree(training), seconds, len(training.ids) // 12 + 1)
+    return Searcher(
+        "tree", built or tree.build_tree(training), seconds, len(training.ids) // 12 + 1
+    )
 
 
 def _scan_seconds(training: Training) -> float:
     per_row = (training.rows.shape[1] + 4) * 0.6e-9 / _core.kernels.VECTOR_LANES
-    return 0.2e-6 + len(training.ids) * per_row
+    return 0.25e-6 + len(training.ids) * per_row
 
 
 def _scan(training: Training) -> Searcher:

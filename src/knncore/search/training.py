@@ -7,7 +7,7 @@ import numpy as np
 from knncore.search.rows import Extent
 from knncore.search.spaces import Geometry
 
-_PROBE_PLACES = np.arange(1, 13) * 0.6180339887 % 1  # spread evenly, in step with no period
+_PROBE_PLACES = np.arange(1, 49) * 0.6180339887 % 1  # spread evenly, in step with no period
 
 
 class Training(NamedTuple):
@@ -29,7 +29,8 @@ class Training(NamedTuple):
 
     def probe(self, engine: Any, k: int) -> float:
         """Return the rows and boxes that an engine scores in float64 for a typical query."""
-        picks = (_PROBE_PLACES * len(self.ids)).astype(np.intp)
+        count = 48 if self.rows.shape[1] <= 8 else 12  # narrow rows are cheap, and a close call
+        picks = (_PROBE_PLACES[:count] * len(self.ids)).astype(np.intp)
         shape = len(picks), min(k, engine.count)
         outputs = np.empty(shape), np.empty(shape, np.int64)
         return engine.nearest(self.rows[self.ids[picks]], *outputs) / len(picks)
