@@ -29,7 +29,7 @@ class Guide(NamedTuple):
 
     def tree_effort(self, k: int) -> float:
         """Return a query's effort in a full tree. Past k = 10 the screen's grows alike."""
-        return 7 * self.effort * min(k / 10, 1) ** 0.3
+        return 7 * self.effort * min(k / 10, 1) ** 0.1
 
     @property
     def prunes(self) -> bool:
