@@ -16,6 +16,7 @@ from bench.libraries.estimators import NEIGHBOR_TASKS, VALUE_TASKS, Query
 
 FIRST_PROBE = 64  # Queries.
 SHORTEST_TURN = 0.05  # Seconds. Shorter runs are repeated at once.
+LONGEST_REPEATED = 1.0
 
 read = lru_cache(maxsize=1)(joblib.load)
 
@@ -45,12 +46,17 @@ def take_turn(
     warm_up(contender, job, data)
     timings = []
     deadline = perf_counter() + SHORTEST_TURN
-    while not timings or perf_counter() < deadline:
+    while not timings or perf_counter() < deadline or needs_repeat(timings):
         timing = run(contender, job, data, sample, inf if timings else limit)
         if timing is None:
             return None
         timings.append(timing)
     return min(timings, key=lambda timing: timing.total)
+
+
+def needs_repeat(timings: list[Timing]) -> bool:
+    """A virtual machine takes back idle memory, and a turn's first run pays to get it again."""
+    return len(timings) == 1 and timings[0].total < LONGEST_REPEATED
 
 
 def run(
