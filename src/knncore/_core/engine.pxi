@@ -89,7 +89,7 @@ cdef class Engine:
         job.batch = batch
         for i in range(batch):
             job.shortlists[i].k = job.k + (job.k > 0 and job.first_self >= 0)
-            job.reserve(&job.shortlists[i], 2 * job.k + 2 * STRIP)
+            job.reserve(&job.shortlists[i], 2 * job.k + 64)
 
     cdef Py_ssize_t max_batch(self) noexcept:
         return MAX_BATCH

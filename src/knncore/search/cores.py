@@ -1,6 +1,8 @@
 """How many threads a call may use."""
 
 import os
+import sys
+from functools import lru_cache
 from numbers import Integral
 
 import joblib
@@ -9,9 +11,15 @@ import threadpoolctl
 _limit: int | None = None
 
 
+@lru_cache(maxsize=1)
+def _count_cores(affinity: object) -> int:
+    """Reading the quota takes 40 µs, so it is read again only if the affinity changes."""
+    return joblib.cpu_count()
+
+
 def usable_cores() -> int:
     """Return the cores left by affinity, a cgroup quota and ``OMP_NUM_THREADS``."""
-    cores = joblib.cpu_count()
+    cores = _count_cores(frozenset(os.sched_getaffinity(0)) if sys.platform == "linux" else None)
     wanted = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
     return min(cores, int(wanted) or cores) if wanted.isdigit() else cores
 

@@ -136,7 +136,7 @@ def _pack(training: Training, grid: Grid, blocks: Blocks) -> tuple[Any, float]:
     run_chunks(
         lambda start, stop: extremes.append(coded.pack(screen, start, stop, lengths)),
         n_blocks,
-        count / n_blocks * (20e-9 + space.width * 0.3e-9),
+        count / n_blocks * (25e-9 + space.width * 0.4e-9),
         training.n_jobs,
     )
     strays = np.flatnonzero(lengths >= 0)

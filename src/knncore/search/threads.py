@@ -14,10 +14,10 @@ from typing import Any
 
 from knncore.search.cores import allowed_threads, check_n_jobs
 
-# Starting and joining a thread takes about 70 µs, so it needs a few times as much to do.
-SECONDS_PER_THREAD = 250e-6
-# A chunk's own overhead is about 10 µs. The longest bounds the wait for Ctrl-C and progress.
-SHORTEST_CHUNK = 100e-6
+# Starting and joining a thread takes about 70 µs, so it needs twice as much to do.
+SECONDS_PER_THREAD = 150e-6
+# A chunk's own overhead is up to 40 µs. The longest bounds the wait for Ctrl-C and progress.
+SHORTEST_CHUNK = 800e-6
 LONGEST_CHUNK = 0.05
 GRACE_SECONDS = 0.1  # for a thread whose start was interrupted to show itself
 
@@ -178,8 +178,8 @@ def run_chunks(
         return
     largest = max(1, min(largest, max(int(LONGEST_CHUNK / seconds_per_item), smallest)))
     smallest = max(smallest, int(SHORTEST_CHUNK / seconds_per_item) // smallest * smallest)
-    rounds = max(n_items // (smallest * n_threads), -(-n_items // (largest * n_threads)))
-    if rounds < 4:  # too few chunks to even out by themselves
+    if n_items < 4 * smallest * n_threads:  # too few chunks to even out: make them equal
+        rounds = -(-n_items // (largest * n_threads))
         smallest = largest = -(-n_items // (rounds * n_threads))
     run = _Run(n_items, n_threads, smallest, largest)
     if not has_bar:
