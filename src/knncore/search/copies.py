@@ -8,7 +8,7 @@ from knncore import _core
 from knncore.search.rows import sample_of
 from knncore.search.threads import run_chunks
 
-MIN_ROWS = 2048
+MIN_ROWS = 256
 # A sample of 3 sqrt(n) rows repeats this often when the typical row has about three copies, or
 # when one row has 4 sqrt(n). Fewer copies cost less to search than to find.
 MIN_REPEATS = 12
