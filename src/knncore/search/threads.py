@@ -74,16 +74,17 @@ def count_threads(seconds: float, n_jobs: int | None) -> int:
 class _Helper(threading.Thread):
     def __init__(self, work: Callable[[], None]) -> None:
         super().__init__()
-        self.work, self.has_ended = work, threading.Event()
+        self.work, self.at_work = work, threading.Lock()  # Ctrl-C can break an Event's wait
+        self.at_work.acquire()
 
     def run(self) -> None:
         self.work()
         del self.work
-        self.has_ended.set()
+        self.at_work.release()
 
-    def finish(self, timeout: float | None = None) -> None:
+    def finish(self, timeout: float = -1) -> None:
         """Join. Ctrl-C in join() itself would mark a thread that still runs as ended."""
-        if self.has_ended.wait(timeout) or self.is_alive():
+        if self.at_work.acquire(timeout=timeout) or self.is_alive():
             self.join()
 
 
@@ -130,7 +131,9 @@ class _Run:
             for helper in helpers:
                 helper.finish()
         except BaseException as error:  # Ctrl-C while starting or waiting
-            self.errors.insert(0, error)
+            # An interrupted start() may fail again as it unwinds.
+            cause = error.__context__
+            self.errors.insert(0, cause if isinstance(cause, KeyboardInterrupt) else error)
             for helper in helpers:
                 if helper in threading.enumerate():
                     helper.finish(GRACE_SECONDS)
