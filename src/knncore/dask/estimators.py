@@ -1,6 +1,5 @@
 """The in-memory estimators' parameters and answers, over a sharded index."""
 
-import warnings
 from collections.abc import Callable
 from functools import partial
 from math import prod
@@ -10,7 +9,6 @@ from typing import Any, NoReturn
 import dask
 import dask.array as da
 import numpy as np
-from sklearn.exceptions import DataConversionWarning
 from sklearn.metrics import r2_score
 from sklearn.utils.validation import check_is_fitted
 
@@ -23,7 +21,7 @@ from knncore.estimators.classification import accuracy
 from knncore.estimators.metrics import choose_metric
 from knncore.estimators.queries import KNeighborsBase
 from knncore.estimators.results import as_graph, as_ragged, check_mode
-from knncore.estimators.targets import class_weight_rules
+from knncore.estimators.targets import class_weight_rules, ravel_column
 
 
 class Sharded(KNeighborsBase):
@@ -184,10 +182,7 @@ class KNeighborsClassifier(Predictor, estimators.KNeighborsClassifier):
 
     def _fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> None:
         X, y = self._blocks(X, y, sample_weight)
-        if y.shape[1:] == (1,):
-            message = "A column-vector y was passed when a 1d array was expected. Use y.ravel()."
-            warnings.warn(message, DataConversionWarning, stacklevel=4)
-            y = y[:, 0]
+        y = ravel_column(y, stacklevel=5)
         rules = class_weight_rules(self.class_weight, prod(y.shape[1:]))
         self._fit_shards(X, y, has_labels=True)
         censuses = zip(*self._index.gather(Shard.census), strict=True)

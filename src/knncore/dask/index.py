@@ -14,6 +14,7 @@ from dask.highlevelgraph import HighLevelGraph
 from knncore.dask.blocks import block_keys, checked_block
 from knncore.dask.shard import Found, Shard, check_spread_across, merge
 from knncore.search import Metric
+from knncore.search.request import check_enough_rows
 
 # Lists that one merge takes. A block of queries holds fewer than this at each level of the tree.
 FAN_IN = 4
@@ -86,11 +87,7 @@ class ShardedIndex(NamedTuple):
     ) -> "LazyFound":
         """Plan the search of each block of queries. None means each shard's rows."""
         heights = self.heights if queries is None else queries.chunks[0]
-        if k + (queries is None) > self.n_rows:
-            raise ValueError(
-                f"Expected n_neighbors {'<' if queries is None else '<='} n_samples_fit, but "
-                f"n_neighbors = {k}, n_samples_fit = {self.n_rows}, n_samples = {sum(heights)}"
-            )
+        check_enough_rows(k, self.n_rows, sum(heights), is_self=queries is None)
         shards = block_keys(self.shards)
         if queries is None:
             blocks = opaque_blocks("rows", [(Shard.rows, key) for key in shards], [self.shards])

@@ -9,7 +9,7 @@ from knncore.diagnostics.explanation import Explanation
 from knncore.diagnostics.pipelines import split_pipeline, transformed
 from knncore.estimators.classification import Classifier
 from knncore.estimators.inputs import is_graph
-from knncore.estimators.results import as_object_array
+from knncore.estimators.results import as_object_array, owners_of
 from knncore.estimators.voters import NearestVoters, Voters
 from knncore.estimators.voting import Ballots, average, nearest_ballots, voter_shares, votes_tied
 from knncore.search import Ragged
@@ -84,7 +84,7 @@ def _crowded_edges(model: Any, queries: Any, ballots: Ballots) -> NDArray[np.boo
 
     def look(start: int, found: Ragged) -> None:
         n_queries = len(found.offsets) - 1
-        owners = _owners(found.offsets)
+        owners = owners_of(found.offsets)
         weights = model._sample_weights
         copies = np.ones(len(owners)) if weights is None else weights[found.indices]
         at_edge = (found.distances == edges[start + owners]) & (copies > 0)
@@ -123,14 +123,10 @@ def _targets(model: Any, ballots: Ballots) -> NDArray[Any]:
 
 def _one_entry_per_row(ballots: Ballots, shares: NDArray[Any]) -> tuple[Ballots, NDArray[Any]]:
     """Sort each list nearest first, and pool the copies that a sample weight made of a row."""
-    owners = _owners(ballots.offsets)
+    owners = owners_of(ballots.offsets)
     order = np.lexsort((ballots.distances, owners))  # stable, and equal distances come by index
     indices = ballots.indices[order]
     firsts = np.flatnonzero(np.diff(indices, prepend=-1) | np.diff(owners, prepend=-1))
     offsets = np.searchsorted(firsts, ballots.offsets)
     pooled = Ballots(offsets, indices[firsts], ballots.distances[order[firsts]])
     return pooled, np.add.reduceat(shares[order], firsts)
-
-
-def _owners(offsets: NDArray[np.int64]) -> NDArray[np.int64]:
-    return np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))

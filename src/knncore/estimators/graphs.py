@@ -11,7 +11,7 @@ from knncore.estimators.base import NeighborsBase
 from knncore.estimators.inputs import check_graph_format
 from knncore.estimators.metrics import MetricLike
 from knncore.estimators.parameters import FLAG, RULES, check_parameters, either, one_of
-from knncore.estimators.results import nearest_graph, radius_graph
+from knncore.estimators.results import nearest_graph, owners_of, radius_graph
 from knncore.estimators.unsupervised import NearestNeighbors
 from knncore.search import Index
 
@@ -170,7 +170,7 @@ def sort_graph_by_row_values(
             "Only a CSR graph can be sorted in place. Use copy=True to allow the conversion."
         )
     result = graph.tocsr()
-    rows = np.repeat(np.arange(result.shape[0]), np.diff(result.indptr))
+    rows = owners_of(result.indptr)
     if not ((result.data[1:] < result.data[:-1]) & (rows[1:] == rows[:-1])).any():
         return result
     if warn_when_not_sorted:

@@ -21,6 +21,11 @@ def count_queries(index: Index, queries: Any) -> int:
     return index.n_rows if queries is None else queries.shape[0]
 
 
+def owners_of(offsets: NDArray[np.int64]) -> NDArray[np.int64]:
+    """Return, for each entry of lists laid end to end, the number of its list."""
+    return np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
+
+
 def as_object_array(values: NDArray[Any], offsets: NDArray[np.int64]) -> NDArray[np.object_]:
     """Return one array per list, as views of `values`."""
     lists = [values[start:stop] for start, stop in pairwise(offsets.tolist())]

@@ -72,15 +72,18 @@ def as_targets(y: ArrayLike, n_rows: int) -> NDArray[np.float64]:
     return targets
 
 
+def ravel_column(labels: Any, stacklevel: int) -> Any:
+    """Return a single column of labels as a vector, with a warning, and other shapes unchanged."""
+    if labels.shape[1:] != (1,):
+        return labels
+    message = "A column-vector y was passed when a 1d array was expected. Use y.ravel()."
+    warnings.warn(message, DataConversionWarning, stacklevel=stacklevel)
+    return labels[:, 0]
+
+
 def encode_labels(y: ArrayLike, n_rows: int) -> tuple[list[NDArray[Any]], list[NDArray[np.int32]]]:
     """Return, for each output, its sorted classes and each row's position among them."""
-    labels = as_target_array(y, n_rows)
-    if labels.shape[1:] == (1,):
-        warnings.warn(
-            "A column-vector y was passed when a 1d array was expected. Use y.ravel().",
-            DataConversionWarning,
-            stacklevel=2,
-        )
+    labels = ravel_column(as_target_array(y, n_rows), stacklevel=3)
     encoded = [_encode(column) for column in labels.reshape(n_rows, -1).T]
     return [classes for classes, _ in encoded], [codes for _, codes in encoded]
 

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from knncore._core import _votes
-from knncore.estimators.results import as_object_array
+from knncore.estimators.results import as_object_array, owners_of
 
 Weights = str | Callable[[Any], Any] | None
 
@@ -228,8 +228,7 @@ def voter_shares(
     votes = np.ones(len(ballots.indices)) if ballots.weights is None else ballots.weights
     if codes is not None and class_weights is not None:
         votes = votes * class_weights[codes[ballots.indices]]
-    lengths = np.diff(ballots.offsets)
-    queries = np.repeat(np.arange(len(lengths)), lengths)
+    queries = owners_of(ballots.offsets)
     totals = np.bincount(queries, votes)[queries]
     if not totals.all():
         raise ValueError(_NO_VOTES)

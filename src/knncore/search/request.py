@@ -18,6 +18,15 @@ from knncore.search.threads import count_threads, poll, run_chunks
 WORKING_BYTES = 16 << 20  # for the chunks of all threads together
 
 
+def check_enough_rows(k: int, n_rows: int, n_queries: int, *, is_self: bool) -> None:
+    """Refuse more neighbours than there are rows. A training row is not its own neighbour."""
+    if k + is_self > n_rows:
+        raise ValueError(
+            f"Expected n_neighbors {'<' if is_self else '<='} n_samples_fit, but "
+            f"n_neighbors = {k}, n_samples_fit = {n_rows}, n_samples = {n_queries}"
+        )
+
+
 class Request:
     """Queries for a searcher over some rows. None stands for those rows, each without itself."""
 
@@ -44,11 +53,7 @@ class Request:
         """Return a number of neighbours that every query can have."""
         if not isinstance(k, Integral) or int(k) < 1:
             raise ValueError(f"Expected n_neighbors > 0 and an integer. Got {k!r}")
-        if int(k) + self.is_self > self.n_rows:
-            raise ValueError(
-                f"Expected n_neighbors {'<' if self.is_self else '<='} n_samples_fit, but "
-                f"n_neighbors = {k}, n_samples_fit = {self.n_rows}, n_samples = {self.count}"
-            )
+        check_enough_rows(int(k), self.n_rows, self.count, is_self=self.is_self)
         if self.metric.name == "precomputed" and issparse(self.source):
             check_stored_neighbors(self.source, int(k) + self.is_self)
         return int(k)
