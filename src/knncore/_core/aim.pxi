@@ -7,70 +7,117 @@ cdef enum:
 
 # In steps. Beyond this a score no longer tells two merits apart.
 cdef double FARTHEST = 1e15
+# Boxes are scored in float32. That moves a gap by 2^-19 of itself and by 0.002 steps at most, so a
+# score stays within this factor, plus 1.
+cdef double BOX_STRETCH = 1 + 2.0 ** -15
 
 cdef struct Aim:
     int32_t* words
+    Lap* laps
     double base, slope  # a merit reads as the score base - slope * merit
+    int32_t floor  # merits above this are within the limit
     double length  # of the query's point, in steps
     double clipped  # the part of every score that the boxes do not see
     double unit  # the step of the query's own grid, in the rows' steps
     bint abandoned  # to the exact scan
 
 
-cdef inline double unit_for(const Grid* grid, Coded coded) noexcept nogil:
+cdef inline double unit_for(
+    const Grid* grid, double length, double peak, double residual
+) noexcept nogil:
     """A far query needs a coarser grid to fit. A long byte code gains from a finer one."""
     cdef double root = sqrt(<double>grid.width)  # rounding alone leaves a residual under root / 2
     if grid.norm != L2:
         return 1
     if not grid.bytes:
-        return max(coded.length / (MAX_CODE_NORM - root), 1.0)
-    cdef double tolerance = 0.1 if grid.width >= MIN_FINE_WIDTH else 0.6
-    return max(coded.peak / 127, 0.5) if coded.residual > tolerance * root else 1
+        return max(length / (MAX_CODE_NORM - root), 1.0)
+    cdef bint may_refine = grid.width >= MIN_FINE_WIDTH and not grid.n_credits and DOT8_BITS == 32
+    return max(peak / 127, 0.5) if residual > (0.1 if may_refine else 0.6) * root else 1
+
+
+cdef void code_queries(
+    Aim* aims, Py_ssize_t count, CodedRows rows, double* points, Codes* codes
+) noexcept nogil:
+    """Code up to LANES queries, each on the grid that suits it."""
+    cdef const Grid* grid = &rows.grid
+    cdef double lengths[LANES]
+    cdef double peaks[LANES]
+    cdef double scales[LANES]
+    cdef Py_ssize_t lane
+    cdef bint is_stale = False
+    cdef double excess
+    round_to_grid(grid, points, fill(grid.scale), codes)
+    store(&lengths[0], length_in_steps(grid, grid.norm, points))
+    store(&peaks[0], length_in_steps(grid, LINF, points) if grid.bytes else fill(0))
+    for lane in range(count):
+        aims[lane].length, aims[lane].abandoned = lengths[lane], not lengths[lane] < FARTHEST
+        aims[lane].unit = 1 if aims[lane].abandoned else unit_for(
+            grid, lengths[lane], peaks[lane], codes.residuals[lane]
+        )
+        is_stale |= aims[lane].unit != 1
+    while True:
+        if is_stale:
+            for lane in range(LANES):
+                scales[lane] = grid.scale / aims[min(lane, count - 1)].unit
+            round_to_grid(grid, points, load(&scales[0]), codes)
+        is_stale = False
+        for lane in range(count):
+            copy_lane(codes.words + lane, grid.n_words, aims[lane].words)
+            excess = overload(grid, aims[lane].words, aims[lane].laps,
+                              sqrt(codes.lap_squares[lane]) * rows.lap_length)
+            if excess > 1 and not aims[lane].abandoned:
+                aims[lane].unit, is_stale = aims[lane].unit * excess * 1.02, True
+        if not is_stale:
+            return
+
+
+cdef inline double base_of(
+    const Aim* aim, const Grid* grid, const Codes* codes, Py_ssize_t lap, Py_ssize_t lane
+) noexcept nogil:
+    cdef double total = codes.sizes[lap].total[lane]
+    if grid.norm != L2:
+        return total + aim.clipped if grid.norm == L1 else 0
+    cdef double square = codes.sizes[lap].square[lane] * aim.unit * aim.unit
+    return square + aim.slope * DOT8_OFFSET * total if grid.bytes and DOT8_BITS == 32 else square
 
 
 cdef Ruler take_aim(
-    Aim* aim, CodedRows rows, Space space, const double* point, int32_t* code
+    Aim* aim, CodedRows rows, Space space, const Codes* codes, Py_ssize_t lane
 ) noexcept nogil:
-    """Code a query's point, and return the ruler for its scores."""
+    """Say how to read a coded query's merits, and return the ruler for its scores."""
     cdef Grid* grid = &rows.grid
-    cdef Coded coded = round_to_grid(grid, point, grid.scale, code)
-    aim.length, aim.abandoned = coded.length, not coded.length < FARTHEST
-    aim.unit = 1 if aim.abandoned else unit_for(grid, coded)
-    cdef double unit = aim.unit, rounding = space.relative_error
-    if unit != 1:
-        coded = round_to_grid(grid, point, grid.scale / unit, code)
-    narrow_code(grid, code, 0, aim.words)
-
+    cdef Py_ssize_t lap, last = grid.n_laps - 1
+    cdef double unit = aim.unit, rounding = space.relative_error, residual = codes.residuals[lane]
+    cdef double square = codes.sizes[last].square[lane] * unit * unit
     cdef Ruler ruler = make_ruler(BOUNDED, 2 if grid.norm == L2 else 1, rounding)
     ruler.units_per_gap, ruler.fuzz = grid.scale, 2 + 2 * unit  # from rounding the biases
-    ruler.query_slack = coded.residual * unit * ruler.stretch
-    ruler.row_slack = (rows.residual * ruler.stretch + rounding * aim.length
-                       + grid.scale * space.slack_at(point, rounding))
-    aim.base, aim.slope, aim.clipped = coded.total, 2 * unit, 0
+    ruler.query_slack = residual * unit * ruler.stretch
+    ruler.row_slack = rows.residual * ruler.stretch + rounding * aim.length + (
+        grid.scale * space.slack_at(aim.length / grid.scale + grid.centre_length, rounding)
+    )
+    aim.slope, aim.clipped = 2 * unit, 0
     if grid.norm == LINF:
-        aim.base, aim.slope = 0, 1
-    elif grid.norm == L1 and coded.residual > grid.width:
+        aim.slope = 1
+        aim.abandoned |= residual > MAX_CODE / 16  # clipped too far to rule much out
+    elif grid.norm == L1 and residual > grid.width:
         # What was clipped off the query lies between it and every row alike. The rest of the
         # residual is rounding, at most half a step for each feature.
-        aim.clipped = coded.residual - 0.5 * grid.width
-        aim.base += aim.clipped
-        ruler.query_slack = 0.5 * grid.width + rounding * coded.residual
+        aim.clipped = residual - 0.5 * grid.width
+        ruler.query_slack = 0.5 * grid.width + rounding * residual
     elif grid.norm == L2:
-        aim.base = coded.square * unit * unit
-        ruler.shortfall = aim.length * aim.length - aim.base
+        ruler.shortfall = aim.length * aim.length - square
         ruler.sway = 2 * ruler.query_slack * rows.length * ruler.stretch
-        ruler.sway += rounding * (aim.length * aim.length + aim.base)
-        if grid.bytes:
-            aim.base += aim.slope * DOT8_OFFSET * coded.total
-    if grid.norm == LINF and coded.residual > MAX_CODE / 16:  # clipped too far to rule much out
-        aim.abandoned = True
+        ruler.sway += rounding * (aim.length * aim.length + square)
+    aim.base = base_of(aim, grid, codes, last, lane)
+    for lap in range(grid.n_credits):  # in a coarser unit credits are too large, which is safe
+        aim.laps[lap].base = base_of(aim, grid, codes, lap, lane)
     return ruler
 
 
 cdef void scale_biases(Tile* tile, Py_ssize_t q, double unit, Py_ssize_t size) noexcept nogil:
     """Put a run's biases in a query's own unit, in the place that its merits will take."""
     cdef const int32_t* biases = tile.biases[q]
-    cdef int32_t* merits = tile.merits + q * MERIT_STRIDE
+    cdef int32_t* merits = tile.merits[q]
     cdef Reals factor = fill(1 / unit)
     cdef Py_ssize_t v
     for v in range(round_up(size, PANEL) // LANES):
@@ -82,17 +129,24 @@ cdef inline double score_of(const Aim* aim, int32_t merit) noexcept nogil:
     return max(aim.base - aim.slope * merit, 0.0)
 
 
-cdef inline int32_t merit_floor(const Aim* aim, double limit) noexcept nogil:
+cdef inline int32_t merit_floor(const Aim* aim, double base, double limit) noexcept nogil:
     """Every row whose score is within the limit has a merit above this."""
-    return <int32_t>min(max((aim.base - limit) / aim.slope - 2, <double>INT32_MIN), INT32_MAX)
+    return <int32_t>min(max((base - limit) / aim.slope - 2, <double>INT32_MIN), INT32_MAX)
 
 
-cdef inline double box_limit(const Aim* aim, const Shortlist* shortlist) noexcept nogil:
-    """A box's score is exact, but may exceed a row's by the fuzz, and by rounding if it is huge."""
+cdef inline void set_floors(Aim* aim, const Grid* grid, double limit) noexcept nogil:
+    cdef Py_ssize_t lap
+    aim.floor = merit_floor(aim, aim.base, limit)
+    for lap in range(grid.n_credits):
+        aim.laps[lap].floor = merit_floor(aim, aim.laps[lap].base, limit)
+
+
+cdef inline float box_limit(const Aim* aim, const Shortlist* shortlist) noexcept nogil:
+    """A box's score must be below this. It may exceed a row's by the fuzz, and by rounding."""
     if aim.abandoned:
         return -1
     cdef double limit = (shortlist.limit + shortlist.ruler.fuzz) * shortlist.ruler.stretch
-    return min(max(limit - aim.clipped, 0.0), DBL_MAX)
+    return <float>min(max(limit - aim.clipped, 0.0) * BOX_STRETCH + 1, <double>FLT_MAX)
 
 
 cdef inline void offer_panel(

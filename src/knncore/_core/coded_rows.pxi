@@ -3,11 +3,22 @@
 # Block b holds ids[starts[b]:starts[b + 1]], in the panels from first_panels[b] on. A slot of a
 # panel is vacant if it is padding, or if its row is a stray, too far out for the grid.
 
+cdef struct Packer:
+    # One thread's work in hand.
+    Codes codes
+    Hull hull
+    Reals residual, square, lap_square  # the largest among the coded rows
+    double* points
+    double* buffer
+    double* stray_lengths  # for each place in ids
+
+
 @cython.final
 cdef class CodedRows:
     cdef Grid grid
+    cdef Boxes boxes
     cdef double max_residual  # beyond which a row is a stray
-    cdef Py_ssize_t n_features, n_blocks
+    cdef Py_ssize_t n_blocks, row_words
     cdef const int64_t[::1] starts
     cdef int64_t[::1] first_panels
     cdef Arena arena
@@ -15,165 +26,139 @@ cdef class CodedRows:
     cdef int32_t* panels
     cdef int32_t* biases  # for each slot
     cdef uint64_t* occupied  # for each panel, a mask of its slots
-    # NULL, or boxes[node][low, high][feature] around the codes. As in the tree, node 1 is the root,
-    # and block b is node n_blocks + b.
-    cdef double* boxes
 
     # Known once every block is packed.
-    cdef readonly double residual, length  # the largest among the coded rows, in steps
+    cdef double residual, length, lap_length  # the largest among the coded rows, in steps
     cdef const int64_t[::1] strays  # places in ids, from the shortest stray to the longest
     cdef const double[::1] stray_lengths
 
     def __cinit__(
-        self, Space space, starts, const double[::1] centre, double scale, bint bytes,
-        double max_residual, bint has_boxes,
+        self, Space space, const double[::1] centre, double scale, bint bytes, double max_residual,
+        starts, const int32_t[::1] order, bint has_credits, bint has_boxes,
     ):
-        cdef Py_ssize_t width = space.width
-        if width > MAX_CODED_WIDTH or (bytes and not (HAS_DOT8 and space.norm == L2)):
+        cdef Py_ssize_t block, n_panels = 0
+        if space.width > MAX_CODED_WIDTH or (bytes and not (DOT8_BITS and space.norm == L2)):
             raise ValueError("These rows cannot be coded.")
-        self.arena, self.max_residual, self.n_features = Arena(), max_residual, width
-        self.grid = Grid(space.norm, bytes, round_up(width, max(<int>LANES, 4)),
-                         (width + 3) // 4 if bytes else (width + 1) // 2, NULL, scale)
-        self.grid.centre = <double*>memcpy(
-            self.arena.doubles(self.grid.width), &centre[0], width * sizeof(double)
-        )
+        self.arena, self.max_residual = Arena(), max_residual
+        self.grid.norm, self.grid.bytes, self.grid.scale = space.norm, bytes, scale
+        lay_out_codes(&self.grid, self.arena, centre, order)
+        self.grid.n_credits = self.grid.n_laps - 1 if has_credits else 0
+        self.row_words = self.grid.n_words + self.grid.n_credits
         self.starts, self.n_blocks = starts, len(starts) - 1
         self.first_panels = np.empty_like(starts)
-        cdef Py_ssize_t block, n_panels = 0
         for block in range(self.n_blocks):
             self.first_panels[block] = n_panels
             n_panels += (self.starts[block + 1] - self.starts[block] + PANEL - 1) // PANEL
         self.first_panels[self.n_blocks] = n_panels
-        self.panel_buffer = Buffer(n_panels * (PANEL * (self.grid.n_words + 1) * 4 + 8))
+        self.panel_buffer = Buffer(n_panels * (PANEL * (self.row_words + 1) * 4 + 8))
         self.panels = <int32_t*>self.panel_buffer.data
-        self.biases = self.panels + n_panels * PANEL * self.grid.n_words
+        self.biases = self.panels + n_panels * PANEL * self.row_words
         self.occupied = <uint64_t*>(self.biases + n_panels * PANEL)
-        if has_boxes:
-            self.boxes = self.arena.doubles(self.n_blocks * 4 * self.grid.width)
+        cdef Py_ssize_t box_width = min(space.width, <Py_ssize_t>MAX_BOX_WIDTH) if has_boxes else 0
+        self.boxes = Boxes(space.norm, box_width, <float*>self.arena.allocate(
+            4 * self.n_blocks * box_width * sizeof(float)
+        ))
 
     def pack(self, Engine engine, Py_ssize_t start, Py_ssize_t stop, double[::1] stray_lengths):
         """Code some blocks, noting each stray's length; return the coded rows' extremes."""
         cdef Arena arena = Arena()
-        cdef double* point = arena.doubles(4 * self.grid.width)
-        cdef double* buffer = point + self.grid.width
-        cdef int32_t* code = <int32_t*>(buffer + self.grid.width)
-        cdef double residual = 0, square = 0
-        cdef Py_ssize_t block, place, slot, ahead = 1 if self.n_features > 128 else STRIP
-        cdef Coded coded
+        cdef Packer* packer = <Packer*>arena.allocate(sizeof(Packer))
+        cdef Py_ssize_t block
+        packer.points = arena.doubles((self.grid.width + 1) * LANES)
+        packer.buffer = arena.doubles(self.grid.width * LANES)
+        packer.codes.sizes = <Size*>arena.allocate(self.grid.n_laps * sizeof(Size))
+        packer.stray_lengths = &stray_lengths[0]
+        packer.codes.pitch, packer.codes.offset = PANEL, DOT8_OFFSET
         with nogil:
             for block in range(start, stop):
-                slot = self.open_block(block)
-                for place in range(self.starts[block], self.starts[block + 1]):
-                    engine.rows.fetch(engine.ids[place + ahead])
-                    engine.space.read_point(engine.rows, engine.ids[place], buffer, point)
-                    coded = round_to_grid(&self.grid, point, self.grid.scale, code)
-                    if fits(&self.grid, coded, self.max_residual):
-                        residual, square = max(residual, coded.residual), max(square, coded.square)
-                        self.occupy(block, slot, code, coded)
-                    else:
-                        stray_lengths[place] = min(coded.length, 1e100)  # it may have overflowed
-                        self.vacate(slot)
-                    slot += 1
-                for slot in range(slot, round_up(slot, PANEL)):
-                    self.vacate(slot)
-        return residual, sqrt(square)
+                self.pack_block(engine, packer, block)
+        return (max_of_lanes(packer.residual), sqrt(max_of_lanes(packer.square)),
+                sqrt(max_of_lanes(packer.lap_square)))
 
-    def seal(self, double residual, double length, strays, stray_lengths):
+    def seal(self, extremes, strays, stray_lengths):
         """Take what the packing of all blocks has found."""
-        self.residual, self.length = residual, length
+        self.residual, self.length, self.lap_length = extremes
         self.strays, self.stray_lengths = strays, stray_lengths
-        cdef Py_ssize_t node, j, width = self.grid.width
-        for node in range(self.n_blocks - 1 if self.boxes else 0, 0, -1):
-            for j in range(width):
-                self.box(node)[j] = min(self.box(2 * node)[j], self.box(2 * node + 1)[j])
-            for j in range(width, 2 * width):
-                self.box(node)[j] = max(self.box(2 * node)[j], self.box(2 * node + 1)[j])
+        box_groups(&self.boxes, self.n_blocks)
 
-    cdef inline double* box(self, Py_ssize_t node) noexcept nogil:
-        return self.boxes + 2 * node * self.grid.width
+    cdef void pack_block(self, Engine engine, Packer* packer, Py_ssize_t block) noexcept nogil:
+        cdef Py_ssize_t lane, place = self.starts[block], stop = self.starts[block + 1]
+        cdef Py_ssize_t first = self.first_panels[block], after = self.first_panels[block + 1]
+        cdef Py_ssize_t slot = first * PANEL
+        memset(self.occupied + first, 0xFF, (after - first) * 8)
+        open_hull(&packer.hull, self.boxes.width)
+        while place < stop:
+            for lane in range(LANES):
+                engine.rows.fetch(engine.ids[place + LANES + lane])
+            engine.space.read_points(engine.rows, engine.ids + place, packer.buffer, packer.points)
+            self.pack_lanes(packer, place, slot, first_lanes(stop - place))
+            place, slot = place + LANES, slot + LANES
+        for slot in range(slot, after * PANEL):
+            self.vacate(slot)
+        set_box(&self.boxes, self.n_blocks + block, &packer.hull)
 
-    cdef inline Py_ssize_t open_block(self, Py_ssize_t block) noexcept nogil:
-        """Start a block with an empty box and every slot occupied; return its first slot."""
-        cdef Py_ssize_t j, width = self.grid.width, first = self.first_panels[block]
-        memset(self.occupied + first, 0xFF, (self.first_panels[block + 1] - first) * 8)
-        for j in range(width if self.boxes else 0):
-            self.box(self.n_blocks + block)[j] = INFINITY
-            self.box(self.n_blocks + block)[width + j] = -INFINITY
-        return first * PANEL
+    cdef inline void pack_lanes(
+        self, Packer* packer, Py_ssize_t place, Py_ssize_t slot, unsigned present
+    ) noexcept nogil:
+        """Code the points at hand into LANES slots."""
+        cdef Grid* grid = &self.grid
+        cdef Codes* codes = &packer.codes
+        codes.words = self.words_of(slot)
+        round_to_grid(grid, packer.points, fill(grid.scale), codes)
+        self.set_biases(codes, slot)
+        cdef Reals residual = load(&codes.residuals[0]), spoiler = fill(0)
+        cdef Reals square = load(&codes.sizes[grid.n_laps - 1].square[0])
+        cdef unsigned fitting = present & mask_at_most(residual, fill(self.max_residual))
+        if grid.norm == L2 and not grid.bytes:
+            fitting &= mask_at_most(square, fill(<double>MAX_CODE_NORM * MAX_CODE_NORM))
+        if fitting != ALL_LANES:
+            spoiler = self.set_aside(packer, place, slot, present, fitting)
+        packer.residual = maximum(add(residual, spoiler), packer.residual)
+        packer.square = maximum(add(square, spoiler), packer.square)
+        packer.lap_square = maximum(add(load(&codes.lap_squares[0]), spoiler), packer.lap_square)
+        grow_hull(&packer.hull, self.boxes.width, codes, spoiler)
+
+    cdef inline void set_biases(self, const Codes* codes, Py_ssize_t slot) noexcept nogil:
+        cdef Reals whole = half_size(&self.grid, codes, self.grid.n_laps - 1)
+        cdef Py_ssize_t lap
+        store(self.biases + slot, subtract(fill(0), whole))
+        for lap in range(self.grid.n_credits):
+            store(codes.words + (self.grid.n_words + lap) * PANEL,
+                  subtract(whole, half_size(&self.grid, codes, lap)))
+
+    cdef Reals set_aside(
+        self, Packer* packer, Py_ssize_t place, Py_ssize_t slot, unsigned present, unsigned fitting
+    ) noexcept nogil:
+        """Vacate the lanes that don't fit. Return NaN in those, and 0 in the others."""
+        cdef double lengths[LANES]
+        cdef double spoiler[LANES]
+        cdef Py_ssize_t lane
+        store(&lengths[0], length_in_steps(&self.grid, self.grid.norm, packer.points))
+        for lane in range(LANES):
+            spoiler[lane] = 0 if fitting >> lane & 1 else NAN
+            if not fitting >> lane & 1:
+                self.vacate(slot + lane)
+            if (present & ~fitting) >> lane & 1:
+                packer.stray_lengths[place + lane] = min(lengths[lane], 1e100)  # or it overflowed
+        return load(&spoiler[0])
 
     cdef inline int32_t* words_of(self, Py_ssize_t slot) noexcept nogil:
-        return self.panels + slot // PANEL * PANEL * self.grid.n_words + slot % PANEL
-
-    cdef inline void occupy(
-        self, Py_ssize_t block, Py_ssize_t slot, int32_t* code, Coded coded
-    ) noexcept nogil:
-        """Store a code, which is followed by room for its narrow form."""
-        cdef Py_ssize_t i, width = self.grid.width, n_words = self.grid.n_words
-        cdef int32_t* words = self.words_of(slot)
-        cdef double size = coded.square if self.grid.norm == L2 else coded.total
-        cdef double* low
-        narrow_code(&self.grid, code, DOT8_OFFSET, code + width)
-        for i in range(n_words):
-            words[i * PANEL] = read_word(code + width + i)
-        self.biases[slot] = 0 if self.grid.norm == LINF else <int32_t>(-size / 2)
-        for i in range(width // LANES if self.boxes else 0):
-            low = self.box(self.n_blocks + block) + i * LANES
-            store(low, minimum(load(low), load(code + i * LANES)))
-            store(low + width, maximum(load(low + width), load(code + i * LANES)))
+        return self.panels + slot // PANEL * PANEL * self.row_words + slot % PANEL
 
     cdef inline void vacate(self, Py_ssize_t slot) noexcept nogil:
         cdef int32_t* words = self.words_of(slot)
         cdef Py_ssize_t i
-        for i in range(self.grid.n_words):
+        for i in range(self.row_words):
             words[i * PANEL] = 0
         self.biases[slot] = 0 if self.grid.norm == LINF else INT32_MIN // 2
         self.occupied[slot // PANEL] &= ~(1ULL << slot % PANEL)
 
-    cdef inline void score(
-        self, Tile* tile, Py_ssize_t panel, Py_ssize_t n_panels, bint alone
-    ) noexcept nogil:
-        cdef const int32_t* panels = self.panels + panel * PANEL * tile.n_words
+    cdef inline void score(self, Tile* tile, Py_ssize_t n_panels, bint alone) noexcept nogil:
         if self.grid.bytes:
-            score_run(<Dot8*>NULL, tile, panels, n_panels, alone)
+            score_run(<Dot8*>NULL, tile, n_panels, alone)
         elif self.grid.norm == L2:
-            score_run(<Dot16*>NULL, tile, panels, n_panels, alone)
+            score_run(<Dot16*>NULL, tile, n_panels, alone)
         elif self.grid.norm == L1:
-            score_run(<Overlap16*>NULL, tile, panels, n_panels, alone)
+            score_run(<Overlap16*>NULL, tile, n_panels, alone)
         else:
-            score_run(<Widest16*>NULL, tile, panels, n_panels, alone)
-
-    cdef uint64_t near_box(
-        self, Py_ssize_t node, const double* codes, const double* limits, uint64_t asked
-    ) noexcept nogil:
-        """Of the asked queries, those that have a node's box within their limit."""
-        cdef const double* low = self.box(node)
-        cdef Query box = Query(low, self.n_features, low + self.grid.width, 0)
-        if self.grid.norm == L2:
-            return near_box(<Squared*>NULL, &box, codes, limits, asked)
-        if self.grid.norm == L1:
-            return near_box(<Absolute*>NULL, &box, codes, limits, asked)
-        return near_box(<Largest*>NULL, &box, codes, limits, asked)
-
-
-cdef inline uint64_t near_box(
-    NormTerm* term, const Query* box, const double* codes, const double* limits, uint64_t asked
-) noexcept nogil:
-    """The box's corners are its values and factors. Feature j is at codes[j * MAX_BATCH]."""
-    cdef Sums sums[STRIP_VECTORS]
-    cdef Reals code, nearest
-    cdef Py_ssize_t j, v, start
-    cdef uint64_t mask = 0, left = asked
-    while left:
-        start = lowest_bit(left) // STRIP * STRIP
-        left &= ~(first_bits(STRIP) << start)
-        for v in range(STRIP_VECTORS):
-            sums[v].main = sums[v].divisor = fill(0)
-        for j in range(box.width):
-            for v in range(STRIP_VECTORS):
-                code = load(codes + j * MAX_BATCH + start + v * LANES)
-                nearest = minimum(maximum(code, fill(box.values[j])), fill(box.factors[j]))
-                accumulate(term, &sums[v], nearest, code, box, j)
-        for v in range(STRIP_VECTORS):
-            mask |= <uint64_t>mask_at_most(sums[v].main, load(limits + start)) << start
-            start += LANES
-    return mask & asked
+            score_run(<Widest16*>NULL, tile, n_panels, alone)

@@ -69,29 +69,27 @@ cdef class Engine:
 
     cdef open(self, Job job):
         """Take the queries and allocate what the search needs."""
-        cdef Py_ssize_t i, width = round_up(self.formula.width + 1, 8)  # points are padded with 0
+        cdef Py_ssize_t i, width = round_up(self.formula.width + 2, 8)  # room for a padded point
         job.dense_queries = Rows(job.queries)
         if job.dense_queries.count != job.n_queries or job.dense_queries.width != self.rows.width:
             raise ValueError("The queries do not match the rows or the output in shape.")
-        self.open_shortlists(job, 2 * width)
-        job.strip = job.doubles(width * (STRIP + LANES + 2 * job.batch))
+        self.open_shortlists(job, width)
+        job.strip = job.doubles(width * (STRIP + LANES + job.batch))
         job.row_buffer = job.strip + width * STRIP
         for i in range(job.batch):
-            job.shortlists[i].query = job.row_buffer + width * (LANES + 2 * i)
-            job.shortlists[i].point = job.shortlists[i].query
-            if self.space is not None and self.space.mapping != IDENTITY:
-                job.shortlists[i].point += width
+            job.shortlists[i].query = job.row_buffer + width * (LANES + i)
 
     cdef open_shortlists(self, Job job, Py_ssize_t doubles_per_query):
         cdef Py_ssize_t i, batch = BATCH_BYTES // (8 * doubles_per_query + 64 * job.k + 1)
-        batch = max(min(batch // TILE_QUERIES * TILE_QUERIES, self.max_batch(), job.n_queries), 1)
+        batch = min(batch // TILE_QUERIES * TILE_QUERIES, self.max_batch(job))
+        batch = max(min(batch, job.n_queries), 1)
         job.shortlists = <Shortlist*>job.allocate(batch * sizeof(Shortlist))
         job.batch = batch
         for i in range(batch):
             job.shortlists[i].k = job.k + (job.k > 0 and job.first_self >= 0)
             job.reserve(&job.shortlists[i], 2 * job.k + 64)
 
-    cdef Py_ssize_t max_batch(self) noexcept:
+    cdef Py_ssize_t max_batch(self, Job job) noexcept:
         return MAX_BATCH
 
     cdef int answer_all(self, Job job) except -1 nogil:
@@ -102,6 +100,8 @@ cdef class Engine:
             for i in range(count):
                 self.begin(job, &job.shortlists[i], job.take_query(start + i))
             self.search(job, count)
+            for i in range(count):  # in two rounds, so that one list's waits overlap another's
+                self.close(job, &job.shortlists[i])
             for i in range(count):
                 self.finish(job, &job.shortlists[i])
             start += count
@@ -127,9 +127,17 @@ cdef class Engine:
                 raise Refused
         shortlist.summary = self.formula.summarise(shortlist.query)
         shortlist.is_blank = self.formula.is_angular and shortlist.summary == 0
-        if shortlist.point != shortlist.query:
-            self.space.place(shortlist.query, shortlist.point)
         return job.spend(8 * self.formula.cost)
+
+    cdef inline void place_queries(
+        self, Job job, Py_ssize_t first, Py_ssize_t stop, double* points
+    ) noexcept nogil:
+        """Lay the points of LANES of the batch's queries side by side, repeating the last."""
+        cdef int32_t numbers[LANES]
+        cdef Py_ssize_t lane
+        for lane in range(LANES):
+            numbers[lane] = <int32_t>job.shortlists[min(first + lane, stop - 1)].number
+        self.space.read_points(job.dense_queries, numbers, job.row_buffer, points)
 
     cdef inline int review(self, Job job, Shortlist* shortlist) except -1 nogil:
         """Lower the limit, and keep the list short."""
@@ -177,18 +185,23 @@ cdef class Engine:
         shortlist.settled = shortlist.count
         return 0
 
-    cdef int finish(self, Job job, Shortlist* shortlist) except -1 nogil:
+    cdef inline int close(self, Job job, Shortlist* shortlist) except -1 nogil:
+        """Measure what the search has left."""
         if shortlist.k == 0:
-            self.settle(job, shortlist)
+            return self.settle(job, shortlist)
+        if shortlist.count - shortlist.settled > max(shortlist.k, self.formula.lanes):
+            tighten(shortlist, job.scratch)
+        return 0 if shortlist.is_blank else self.measure_survivors(job, shortlist)
+
+    cdef inline int finish(self, Job job, Shortlist* shortlist) except -1 nogil:
+        if shortlist.k == 0:
             return gather_within(job, shortlist)
         if shortlist.is_blank:
             return write_first_rows(job, shortlist)
-        if shortlist.count - shortlist.settled > max(shortlist.k, self.formula.lanes):
-            tighten(shortlist, job.scratch)
-        self.measure_survivors(job, shortlist)
         if shortlist.count > max(shortlist.k + shortlist.k // 4, <Py_ssize_t>SHORT_LIST):
             self.keep_winners(job, shortlist)
-        job.sort(shortlist.pairs, shortlist.count)
+        if not ascends(shortlist.pairs.keys, shortlist.count):
+            job.sort(shortlist.pairs, shortlist.count)
         if shortlist.count >= shortlist.k:
             shortlist.reach = shortlist.pairs.keys[shortlist.k - 1]
         if self.has_copies:

@@ -4,7 +4,7 @@
 cdef class Given(Scan):
     """A query is its distances to every row, or a sparse row of distances to some."""
 
-    cdef Py_ssize_t max_batch(self) noexcept:
+    cdef Py_ssize_t max_batch(self, Job job) noexcept:
         return 1
 
     cdef open(self, Job job):

@@ -7,60 +7,138 @@ cdef enum:
     MAX_CODE = 16383
     # (128 * 255 + 128²) * MAX_CODED_WIDTH, the largest merit of byte codes, fits an int32 too.
     MAX_CODED_WIDTH = 32768
+    MAX_BOX_WIDTH = 32  # a block's box covers at most this many leading features
 
 cdef struct Grid:
     Norm norm
     bint bytes
-    Py_ssize_t width  # padded to whole words and vectors
-    Py_ssize_t n_words
+    Py_ssize_t width, n_words, n_laps
+    Py_ssize_t n_credits  # for each row: one for every lap but the last, or none
+    # A code's place i holds the coordinate order[i]. The last word is padded with coordinate
+    # `width`, which is 0.
+    const int32_t* order
     const double* centre
+    double centre_length
     double scale  # steps per unit of the space
 
-cdef struct Coded:
-    double residual  # the length of point - code, in steps
-    double length  # of the point, in steps
-    double peak  # the point's largest coordinate, in steps
-    double total  # of the code's values
-    double square  # of the code's length
+cdef struct Size:
+    double total[LANES]  # of some of a code's values
+    double square[LANES]
+
+cdef struct Codes:
+    # Of LANES points, side by side.
+    int32_t* words  # word w goes to words[w * pitch]
+    Py_ssize_t pitch
+    int offset  # added to bytes
+    Size* sizes  # up to the end of each lap
+    double residuals[LANES]  # the length of point - code, in steps
+    double lap_squares[LANES]  # the largest sum of squares in one half of the words of a lap
+    double leading[MAX_BOX_WIDTH][LANES]  # the first values
+
+cdef struct Tally:
+    Reals residual, total
+    Reals halves[2]
 
 
-cdef inline Coded round_to_grid(
-    const Grid* grid, const double* point, double scale, int32_t* code
+cdef lay_out_codes(Grid* grid, Arena arena, const double[::1] centre, const int32_t[::1] order):
+    """Complete a grid."""
+    cdef Py_ssize_t i, width = centre.shape[0], per_word = 4 if grid.bytes else 2
+    cdef double* own_centre = arena.doubles(width + 1)
+    cdef int32_t* own_order = <int32_t*>arena.allocate((width + per_word) * sizeof(int32_t))
+    cdef Reals total = fill(0)
+    for i in range(width + per_word):
+        own_order[i] = order[i] if i < width else width
+    for i in range(width):
+        own_centre[i], total = centre[i], grow_norm(grid.norm, total, fill(centre[i]))
+    grid.width, grid.n_words = width, (width + per_word - 1) // per_word
+    grid.order, grid.centre = own_order, own_centre
+    grid.centre_length = first_lane(finish_norm(grid.norm, total))
+    grid.n_laps = (grid.n_words + LAP - 1) // LAP
+
+
+cdef inline Reals in_steps(
+    const Grid* grid, const double* points, Py_ssize_t axis, Reals scale
 ) noexcept nogil:
-    """Round a point, padded with 0, to the grid. What is out of range is clipped."""
-    cdef double top = 127 if grid.bytes else MAX_CODE_NORM if grid.norm == L2 else MAX_CODE
-    cdef Reals high = fill(top), low = fill(-top - grid.bytes), steps, rounded
-    cdef Reals magic = fill(ROUNDER)
-    cdef Reals residual = fill(0), length = fill(0), peak = fill(0)
-    cdef Reals total = fill(0), square = fill(0)
-    cdef Norm norm = grid.norm
-    cdef Py_ssize_t v
-    for v in range(grid.width // LANES):
-        steps = subtract(load(point + v * LANES), load(grid.centre + v * LANES))
-        steps = multiply(steps, fill(scale))
+    return multiply(subtract(load(points + axis * LANES), fill(grid.centre[axis])), scale)
+
+
+cdef inline void round_word(
+    Step* step, const Grid* grid, const double* points, Reals scale, Codes* codes, Py_ssize_t word,
+    Tally* tally,
+) noexcept nogil:
+    """A word is summed in float64 from its parts, each raised to be positive but for the last.
+
+    Flipping a part's top bit then takes that away again, or gives the last part its offset.
+    """
+    cdef Norm norm = L1 if Step is Overlap16 else LINF if Step is Widest16 else L2
+    cdef int part, lane, half, n_parts = 4 if Step is Dot8 else 2
+    cdef double top = 127 if Step is Dot8 else MAX_CODE_NORM if Step is Dot16 else MAX_CODE
+    cdef int32_t raised = 0x808080 if Step is Dot8 else 0x8000
+    cdef int32_t flips = INT32_MIN if Step is Dot8 and codes.offset else raised
+    cdef Reals high = fill(top), low = fill(-top - (n_parts == 4)), magic = fill(ROUNDER)
+    cdef Reals steps, rounded, parts = fill(raised)
+    cdef int32_t* words = codes.words + word * codes.pitch
+    cdef Py_ssize_t place
+    for part in range(n_parts):
+        place, half = word * n_parts + part, 2 * part // n_parts
+        steps = in_steps(grid, points, grid.order[place], scale)
         rounded = subtract(add(minimum(maximum(steps, low), high), magic), magic)
-        store(code + v * LANES, rounded)
-        residual = grow_norm(norm, residual, subtract(steps, rounded))
-        length = grow_norm(norm, length, steps)
-        peak = maximum(peak, absolute(steps))
-        total, square = add(total, rounded), add(square, multiply(rounded, rounded))
-    return Coded(finish_norm(norm, residual), finish_norm(norm, length), max_of_lanes(peak),
-                 sum_of_lanes(total), sum_of_lanes(square))
+        if place < MAX_BOX_WIDTH:
+            store(&codes.leading[place][0], rounded)
+        tally.residual = grow_norm(norm, tally.residual, subtract(steps, rounded))
+        tally.total = add(tally.total, rounded)
+        tally.halves[half] = add(tally.halves[half], multiply(rounded, rounded))
+        parts = add(parts, multiply(rounded, fill(1 << 32 // n_parts * part)))
+    store(words, parts)
+    for lane in range(LANES):
+        words[lane] ^= flips
 
 
-cdef inline bint fits(const Grid* grid, Coded coded, double max_residual) noexcept nogil:
-    return coded.residual <= max_residual and (
-        grid.bytes or grid.norm != L2 or coded.square <= <double>MAX_CODE_NORM * MAX_CODE_NORM
-    )
-
-
-cdef inline void narrow_code(
-    const Grid* grid, const int32_t* code, int offset, void* words
+cdef inline void round_as(
+    Step* step, const Grid* grid, const double* points, Reals scale, Codes* codes
 ) noexcept nogil:
-    cdef Py_ssize_t j, n_words = grid.n_words
+    cdef Reals square = fill(0), lap_square = fill(0)
+    cdef Py_ssize_t lap, word
+    cdef Tally tally
+    tally.residual = tally.total = fill(0)
+    for lap in range(grid.n_laps):
+        tally.halves[0] = tally.halves[1] = fill(0)
+        for word in range(lap * LAP, min((lap + 1) * LAP, grid.n_words)):
+            round_word(step, grid, points, scale, codes, word, &tally)
+        square = add(square, add(tally.halves[0], tally.halves[1]))
+        lap_square = maximum(lap_square, maximum(tally.halves[0], tally.halves[1]))
+        store(&codes.sizes[lap].total[0], tally.total)
+        store(&codes.sizes[lap].square[0], square)
+    store(&codes.residuals[0], finish_norm(grid.norm, tally.residual))
+    store(&codes.lap_squares[0], lap_square)
+
+
+cdef void round_to_grid(const Grid* grid, double* points, Reals scale, Codes* codes) noexcept nogil:
+    """Code LANES points, which have room for one more coordinate. What is out of range is clipped."""
+    store(points + grid.width * LANES, fill(0))
     if grid.bytes:
-        for j in range(4 * n_words):
-            (<uint8_t*>words)[j] = <uint8_t>(code[j] + offset)
+        round_as(<Dot8*>NULL, grid, points, scale, codes)
+    elif grid.norm == L2:
+        round_as(<Dot16*>NULL, grid, points, scale, codes)
+    elif grid.norm == L1:
+        round_as(<Overlap16*>NULL, grid, points, scale, codes)
     else:
-        for j in range(2 * n_words):
-            (<int16_t*>words)[j] = <int16_t>code[j]
+        round_as(<Widest16*>NULL, grid, points, scale, codes)
+
+
+cdef inline Reals half_size(const Grid* grid, const Codes* codes, Py_ssize_t lap) noexcept nogil:
+    """What a merit lacks of the tile's sum, up to the end of a lap. A stray's may be cut short."""
+    if grid.norm == LINF:
+        return fill(0)
+    cdef Reals size = load_f64(codes.sizes[lap].square)
+    if grid.norm == L1:
+        size = load_f64(codes.sizes[lap].total)
+    return minimum(multiply(size, fill(0.5)), fill(1 << 30))
+
+
+cdef inline Reals length_in_steps(const Grid* grid, Norm norm, const double* points) noexcept nogil:
+    cdef Reals total = fill(0)
+    cdef Py_ssize_t axis
+    for axis in range(grid.width):
+        total = grow_norm(norm, total, in_steps(grid, points, axis, fill(grid.scale)))
+    return finish_norm(norm, total)

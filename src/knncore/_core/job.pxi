@@ -3,7 +3,7 @@
 cdef enum:
     POLL_WORK = 40_000_000  # plain terms between polls: about 5 ms
     LONG_LIST = 1 << 18
-    LOOK_AHEAD = 8
+    LOOK_AHEAD = 16
 
 
 class Crowded(Exception):
@@ -33,7 +33,7 @@ cdef class Job(Arena):
     cdef Py_ssize_t scratch_capacity
     cdef double* strip
     cdef double* row_buffer  # LANES rows
-    cdef double* block  # strips of the exact scan
+    cdef double* block  # strips of the exact scan, or the point of a query to the tree
     cdef void* engine_state
 
     # Where the k nearest go.

@@ -5,14 +5,14 @@ cimport cython
 from cpython.buffer cimport PyBUF_C_CONTIGUOUS, PyBUF_FORMAT, PyBuffer_Release, PyObject_GetBuffer
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.pyport cimport PY_SSIZE_T_MAX
-from libc.float cimport DBL_MAX, DBL_MIN
+from libc.float cimport DBL_MAX, DBL_MIN, FLT_MAX
 from libc.math cimport (
     INFINITY, M_LN2, M_PI, M_SQRT2, NAN, asin, cos, fabs, frexp, ldexp, nextafter, pow, sin, sqrt,
 )
 from libc.stdint cimport (
-    INT32_MAX, INT32_MIN, int16_t, int32_t, int64_t, uint8_t, uint32_t, uint64_t,
+    INT32_MAX, INT32_MIN, int8_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t,
 )
-from libc.stdlib cimport calloc, free, realloc
+from libc.stdlib cimport abs, calloc, free, realloc
 from libc.string cimport memcmp, memcpy, memmove, memset, strlen
 
 import numpy as np
@@ -29,6 +29,7 @@ include "threshold.pxi"
 # Distances, and bounds on them
 include "powers.pxi"
 include "terms.pxi"
+include "singles.pxi"
 include "metrics.pxi"
 include "space.pxi"
 include "ruler.pxi"
@@ -48,14 +49,19 @@ include "sparse.pxi"
 include "given.pxi"
 include "tree_build.pxi"
 include "tree_search.pxi"
+include "packet.pxi"
 include "forecast.pxi"
 include "tree.pxi"
-include "grid.pxi"
 include "tile.pxi"
+include "grid.pxi"
+include "laps.pxi"
+include "block_boxes.pxi"
 include "coded_rows.pxi"
 include "aim.pxi"
 include "screen.pxi"
 
-HAS_BYTE_CODES = HAS_DOT8 != 0
+BYTE_SUM_BITS = DOT8_BITS
+LAP_WORDS = LAP
+WIDEST_BOX = MAX_BOX_WIDTH
 VECTOR_LANES = LANES
 WIDEST_CODED_ROW = MAX_CODED_WIDTH

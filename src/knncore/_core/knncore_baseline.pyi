@@ -14,7 +14,9 @@ _Ids: TypeAlias = NDArray[np.int32]
 _Counts: TypeAlias = NDArray[np.int64]
 _Poll: TypeAlias = Callable[[], object] | None
 
-HAS_BYTE_CODES: bool
+BYTE_SUM_BITS: int
+LAP_WORDS: int
+WIDEST_BOX: int
 VECTOR_LANES: int
 WIDEST_CODED_ROW: int
 
@@ -112,22 +114,23 @@ class CodedRows:
     def __new__(
         cls,
         space: Space,
-        starts: NDArray[np.integer],
         centre: _Reals,
         scale: float,
         bytes: bool,
         max_residual: float,
+        starts: NDArray[np.integer],
+        order: NDArray[np.integer],
+        has_credits: bool,
         has_boxes: bool,
     ) -> Self: ...
-    @property
-    def residual(self) -> float: ...
-    @property
-    def length(self) -> float: ...
     def pack(
         self, engine: Engine, start: int, stop: int, stray_lengths: _Reals
-    ) -> tuple[float, float]: ...
+    ) -> tuple[float, float, float]: ...
     def seal(
-        self, residual: float, length: float, strays: NDArray[np.integer], stray_lengths: _Reals
+        self,
+        extremes: tuple[float, float, float],
+        strays: NDArray[np.integer],
+        stray_lengths: _Reals,
     ) -> None: ...
 
 @disjoint_base

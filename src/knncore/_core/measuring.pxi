@@ -4,19 +4,9 @@ cdef void read_strip(
     Job job, Formula formula, Rows rows, const int32_t* ids, Py_ssize_t count, double* strip
 ) noexcept nogil:
     """Lay count rows side by side, as the formula takes them. ids holds whole vectors."""
-    cdef int32_t lanes[LANES]
-    cdef Py_ssize_t v, lane, width = rows.width
+    cdef Py_ssize_t v
     for v in range((count + LANES - 1) // LANES):
-        if formula.kind != CORRELATION:
-            rows.read_lanes(ids + v * LANES, strip + v * LANES)
-            if (formula.kind != COSINE or rows.view.itemsize < 8
-                    or in_cosine_range(strip + v * LANES, width)):
-                continue
-        for lane in range(LANES):
-            lanes[lane] = lane
-            rows.read(ids[v * LANES + lane], job.row_buffer + lane * width)
-            formula.prepare(job.row_buffer + lane * width)
-        interleave(<const double*>job.row_buffer, width, lanes, strip + v * LANES)
+        formula.read_lanes(rows, ids + v * LANES, job.row_buffer, strip + v * LANES, STRIP)
 
 
 cdef int measure_rows(

@@ -56,8 +56,14 @@ cdef class Formula:
             self.cost *= width
 
     cdef inline bint accepts(self, const double* row) noexcept nogil:
-        cdef Py_ssize_t j
-        for j in range(self.width):
+        cdef Reals largest = fill(self.largest_value), size
+        cdef Py_ssize_t j = 0
+        while self.width >= LANES and j < self.width:
+            size = absolute(load(row + min(j, self.width - LANES)))
+            if mask_at_most(size, largest) != ALL_LANES:
+                break
+            j += LANES
+        for j in range(j, self.width):
             if not fabs(row[j]) <= self.largest_value and (
                 row[j] == row[j] or self.kind != NAN_EUCLIDEAN
             ):
@@ -80,6 +86,23 @@ cdef class Formula:
             total = row[0] if span.low == span.high else total / self.width
             for j in range(self.width):
                 row[j] -= total
+
+    cdef inline void read_lanes(
+        self, Rows rows, const int32_t* ids, double* buffer, double* out, Py_ssize_t pitch
+    ) noexcept nogil:
+        """Lay LANES prepared rows side by side. The buffer has room for them too."""
+        cdef int32_t lanes[LANES]
+        cdef Py_ssize_t lane
+        if self.kind != CORRELATION:
+            rows.read_lanes(ids, out, pitch)
+            if (self.kind != COSINE or rows.view.itemsize < 8
+                    or in_cosine_range(out, self.width, pitch)):
+                return
+        for lane in range(LANES):
+            rows.read(ids[lane], buffer + lane * self.width)
+            self.prepare(buffer + lane * self.width)
+        number_lanes(lanes, 0, LANES)
+        interleave(<const double*>buffer, self.width, lanes, out, pitch)
 
     cdef void measure(
         self, const double* values, double summary, const double* strip, double* out
@@ -145,12 +168,14 @@ cdef class Formula:
                          self.least_plain_sum)
 
 
-cdef inline bint in_cosine_range(const double* lanes, Py_ssize_t width) noexcept nogil:
-    """Whether LANES rows of a strip need no scaling."""
+cdef inline bint in_cosine_range(
+    const double* lanes, Py_ssize_t width, Py_ssize_t pitch
+) noexcept nogil:
+    """Whether LANES rows that lie side by side need no scaling."""
     cdef Reals largest = fill(0), other = fill(0)
     cdef Py_ssize_t j
     for j in range(width):
-        largest, other = other, maximum(largest, absolute(load(lanes + j * STRIP)))
+        largest, other = other, maximum(largest, absolute(load(lanes + j * pitch)))
     largest = maximum(largest, other)
     return ALL_LANES == mask_at_most(largest, fill(COSINE_RANGE)) & (
         mask_at_most(fill(1 / COSINE_RANGE), largest) | mask_at_most(largest, fill(0))

@@ -107,6 +107,16 @@ cdef inline Reals load_padded(const double* keys, Py_ssize_t i, Py_ssize_t count
     return add(if_less(lanes, last, load(keys + i)), if_less(last, lanes, fill(INFINITY)))
 
 
+cdef inline bint ascends(const double* keys, Py_ssize_t count) noexcept nogil:
+    """Whether each key is above the one before."""
+    cdef Py_ssize_t i = 1
+    while i < count:
+        if mask_at_most(load(keys + i), load(keys + i - 1)) & first_lanes(count - i):
+            return False
+        i += LANES
+    return True
+
+
 cdef void sort_short(Pairs pairs, Py_ssize_t count) noexcept nogil:
     cdef double ranks[SHORT_LIST + PADDING]
     cdef double keys[SHORT_LIST + PADDING]

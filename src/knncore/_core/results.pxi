@@ -7,19 +7,28 @@ cdef int distances_overflowed() except -1 with gil:
     )
 
 
+cdef inline void write_pairs(
+    Pairs pairs, Py_ssize_t count, double* distances, int64_t* indices
+) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(count):
+        distances[i], indices[i] = pairs.keys[i], <int64_t>pairs.rows[i]
+
+
 cdef inline int write_nearest(Job job, Shortlist* shortlist, Kind kind) except -1 nogil:
     """Write the first k of a sorted list, passing over the query's own row."""
     cdef double* distances = job.distances + shortlist.number * job.k
     cdef int64_t* indices = job.indices + shortlist.number * job.k
     cdef double own = job.first_self + shortlist.number if job.first_self >= 0 else -1
     cdef Pairs pairs = shortlist.pairs
-    cdef Py_ssize_t i, k = job.k, passed = 0
+    cdef Py_ssize_t i, k = job.k, before = 0 if own >= 0 else k
     if shortlist.count < shortlist.k:
         distances_overflowed()
-    for i in range(k):
-        passed += pairs.rows[i] == own
-        distances[i], indices[i] = pairs.keys[i + passed], <int64_t>pairs.rows[i + passed]
-    if pairs.keys[k - 1 + passed] == INFINITY and kind != PRECOMPUTED:
+    while before < k and pairs.rows[before] != own:
+        before += 1
+    write_pairs(pairs, before, distances, indices)
+    write_pairs(skip(pairs, before + 1), k - before, distances + before, indices + before)
+    if pairs.keys[k - (before == k)] == INFINITY and kind != PRECOMPUTED:
         if kind != NAN_EUCLIDEAN:
             distances_overflowed()
         for i in range(k):
@@ -61,13 +70,12 @@ cdef tuple ragged_result(Job job):
               np.empty(job.found.count))
     cdef int64_t[::1] offsets = arrays[0], indices = arrays[1]
     cdef double[::1] distances = arrays[2]
-    cdef Py_ssize_t query, i
+    cdef Py_ssize_t query
     cdef Pairs pairs
     with nogil:
         for query in range(job.n_queries):
             pairs = skip(job.found.pairs, job.starts[query])
-            for i in range(job.counts[query]):
-                indices[offsets[query] + i] = <int64_t>pairs.rows[i]
-                distances[offsets[query] + i] = pairs.keys[i]
+            write_pairs(pairs, job.counts[query], &distances[offsets[query]],
+                        &indices[offsets[query]])
             offsets[query + 1] = offsets[query] + job.counts[query]
     return arrays

@@ -49,13 +49,15 @@ cdef class Rows:
         else:
             widen(<const uint8_t*>self.address(row), self.width, out)
 
-    cdef inline void read_lanes(self, const int32_t* ids, double* strip) noexcept nogil:
+    cdef inline void read_lanes(
+        self, const int32_t* ids, double* out, Py_ssize_t pitch
+    ) noexcept nogil:
         if self.view.itemsize == 8:
-            interleave(<const double*>self.view.buf, self.width, ids, strip)
+            interleave(<const double*>self.view.buf, self.width, ids, out, pitch)
         elif self.view.itemsize == 4:
-            interleave(<const float*>self.view.buf, self.width, ids, strip)
+            interleave(<const float*>self.view.buf, self.width, ids, out, pitch)
         else:
-            interleave(<const uint8_t*>self.view.buf, self.width, ids, strip)
+            interleave(<const uint8_t*>self.view.buf, self.width, ids, out, pitch)
 
 
 cdef inline void widen(const Number* row, Py_ssize_t width, double* out) noexcept nogil:
@@ -69,10 +71,11 @@ cdef inline void widen(const Number* row, Py_ssize_t width, double* out) noexcep
 
 
 cdef void interleave(
-    const Number* matrix, Py_ssize_t width, const int32_t* ids, double* strip
+    const Number* matrix, Py_ssize_t width, const int32_t* ids, double* out, Py_ssize_t pitch
 ) noexcept nogil:
-    """Put feature j of LANES rows side by side at strip[j * STRIP]."""
+    """Put feature j of LANES rows side by side at out[j * pitch]."""
     cdef const Number* rows[LANES]
+    cdef Number values[LANES]
     cdef Reals square[LANES]
     cdef Py_ssize_t block, j, lane
     for lane in range(LANES):
@@ -80,7 +83,8 @@ cdef void interleave(
     if width < LANES:
         for j in range(width):
             for lane in range(LANES):
-                strip[j * STRIP + lane] = rows[lane][j]
+                values[lane] = rows[lane][j]
+            store(out + j * pitch, load(&values[0]))
         return
     for block in range((width + LANES - 1) // LANES):
         j = min(block * LANES, width - LANES)  # the last square overlaps the one before
@@ -88,7 +92,14 @@ cdef void interleave(
             square[lane] = load(rows[lane] + j)
         transpose(square)
         for lane in range(LANES):
-            store(strip + (j + lane) * STRIP, square[lane])
+            store(out + (j + lane) * pitch, square[lane])
+
+
+cdef inline void number_lanes(int32_t* ids, Py_ssize_t first, Py_ssize_t stop) noexcept nogil:
+    """The LANES numbers from first on, repeating the last one before stop."""
+    cdef Py_ssize_t lane
+    for lane in range(LANES):
+        ids[lane] = <int32_t>min(first + lane, stop - 1)
 
 
 cdef inline Extent extent(const Number* values, Py_ssize_t count) noexcept nogil:

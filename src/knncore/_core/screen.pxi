@@ -4,7 +4,10 @@
 # skips those whose boxes are out of reach.
 
 cdef enum:
-    RUN_BYTES = 384 << 10  # a run's codes stay in the second-level cache
+    # A run's codes stay in the second-level cache, and its merits in the first.
+    RUN_BYTES = 384 << 10
+    RUN_ROWS = (64 * PANEL) >> 2 * (PANEL == 64)
+    MERIT_STRIDE = RUN_ROWS + 48  # off a multiple of 4096 bytes, which alias
     PARTY_WORDS = (MAX_BATCH + 63) >> 6
 
 cdef struct Party:
@@ -13,12 +16,14 @@ cdef struct Party:
 cdef struct Sweep:
     # The batch of queries on its way over the blocks.
     Aim aims[MAX_BATCH]
-    double limits[MAX_BATCH]  # on a box's score; negative for a query that is done
+    float limits[MAX_BATCH]  # on a box's score; negative for a query that is done
     Py_ssize_t homes[MAX_BATCH]
     Py_ssize_t origin  # the block from which to work outwards
     int crew[MAX_BATCH]  # the queries that visit the present block
-    double* codes  # [feature][query], for the boxes
-    int32_t* code
+    float* leading  # [feature][query], for the boxes
+    int32_t* merits
+    Py_ssize_t longest_run
+    Codes codes
     Tile tile
 
 cdef struct Run:
@@ -38,15 +43,20 @@ cdef class Screen(Scan):
         Scan.open(self, job)
         cdef Grid* grid = &self.coded.grid
         cdef Sweep* sweep = <Sweep*>job.allocate(sizeof(Sweep))
-        cdef Py_ssize_t i, n_merits = (TILE_QUERIES if job.batch > 1 else 1) * MERIT_STRIDE
-        sweep.tile.merits = <int32_t*>job.allocate(
-            (n_merits + grid.width + job.batch * grid.n_words) * sizeof(int32_t)
+        cdef Py_ssize_t i, n_merits = min(job.batch, <Py_ssize_t>TILE_QUERIES) * MERIT_STRIDE
+        cdef Lap* laps = <Lap*>job.allocate(grid.n_laps * (job.batch * sizeof(Lap) + sizeof(Size)))
+        sweep.longest_run = min(round_up(RUN_BYTES // (4 * grid.n_words), PANEL), RUN_ROWS)
+        sweep.merits = <int32_t*>job.allocate(
+            (n_merits + (LANES + job.batch) * grid.n_words) * sizeof(int32_t)
         )
-        sweep.tile.n_words, sweep.code = grid.n_words, sweep.tile.merits + n_merits
+        sweep.codes.words, sweep.codes.pitch = sweep.merits + n_merits, LANES
+        sweep.codes.sizes = <Size*>(laps + job.batch * grid.n_laps)
+        sweep.tile.n_words, sweep.tile.n_credits = grid.n_words, grid.n_credits
         for i in range(job.batch):
-            sweep.aims[i].words = sweep.code + grid.width + i * grid.n_words
-        if self.guide is not None:
-            sweep.codes = job.doubles(grid.width * MAX_BATCH)
+            sweep.aims[i].words = sweep.codes.words + (LANES + i) * grid.n_words
+            sweep.aims[i].laps = laps + i * grid.n_laps
+        if self.coded.boxes.width:
+            sweep.leading = <float*>job.allocate(self.coded.boxes.width * MAX_BATCH * sizeof(float))
         job.engine_state = sweep
 
     cdef int plan(self, Job job) except -1 nogil:
@@ -60,6 +70,10 @@ cdef class Screen(Scan):
         cdef Py_ssize_t after = job.share_start(self.coded.n_blocks, 1)
         cdef Py_ssize_t start = self.coded.starts[first], stop = self.coded.starts[after]
         for i in range(count):
+            if i % LANES == 0:
+                self.place_queries(job, i, count, job.strip)
+                code_queries(&sweep.aims[i], min(count - i, <Py_ssize_t>LANES), self.coded,
+                             job.strip, &sweep.codes)
             self.enlist(job, sweep, i)
         if self.guide is None:
             self.sweep_plainly(job, sweep, count, first, after)
@@ -77,13 +91,20 @@ cdef class Screen(Scan):
         cdef Shortlist* shortlist = &job.shortlists[i]
         cdef Aim* aim = &sweep.aims[i]
         cdef Py_ssize_t j
-        restart(shortlist, take_aim(aim, self.coded, self.space, shortlist.point, sweep.code),
+        restart(shortlist, take_aim(aim, self.coded, self.space, &sweep.codes, i % LANES),
                 self.space)
-        sweep.limits[i], sweep.homes[i] = box_limit(aim, shortlist), -1
-        if self.guide is not None:
-            for j in range(self.coded.grid.width):
-                sweep.codes[j * MAX_BATCH + i] = sweep.code[j] * aim.unit
-            sweep.homes[i] = job.leaves[shortlist.number] - self.coded.n_blocks
+        self.follow_limit(sweep, shortlist, i)
+        sweep.homes[i] = -1 if self.guide is None else (
+            job.leaves[shortlist.number] - self.coded.n_blocks
+        )
+        for j in range(self.coded.boxes.width):
+            sweep.leading[j * MAX_BATCH + i] = sweep.codes.leading[j][i % LANES] * aim.unit
+
+    cdef inline void follow_limit(
+        self, Sweep* sweep, const Shortlist* shortlist, Py_ssize_t i
+    ) noexcept nogil:
+        set_floors(&sweep.aims[i], &self.coded.grid, shortlist.limit)
+        sweep.limits[i] = box_limit(&sweep.aims[i], shortlist)
 
     cdef int sweep_plainly(
         self, Job job, Sweep* sweep, Py_ssize_t count, Py_ssize_t first, Py_ssize_t after
@@ -120,8 +141,9 @@ cdef class Screen(Scan):
         cdef uint64_t anyone = 0
         for i in range(PARTY_WORDS):
             if party.masks[i]:
-                party.masks[i] = self.coded.near_box(
-                    node, sweep.codes + 64 * i, &sweep.limits[64 * i], party.masks[i]
+                party.masks[i] = near_box(
+                    &self.coded.boxes, node, sweep.leading + 64 * i, &sweep.limits[64 * i],
+                    party.masks[i],
                 )
                 anyone |= party.masks[i]
         if anyone and height == 0:
@@ -134,53 +156,53 @@ cdef class Screen(Scan):
     cdef int visit(
         self, Job job, Sweep* sweep, Py_ssize_t block, Py_ssize_t n_crew
     ) except -1 nogil:
-        cdef Py_ssize_t i, size, stop = self.coded.starts[block + 1], n_words = sweep.tile.n_words
-        cdef Py_ssize_t longest = min(round_up(RUN_BYTES // (4 * n_words), PANEL), RUN_ROWS)
+        cdef Py_ssize_t q, size, start, stop = self.coded.starts[block + 1]
         cdef Run run = Run(self.coded.starts[block], self.coded.first_panels[block], 0)
         while n_crew and run.place < stop:
-            run.count = min(longest, stop - run.place)
-            i = 0
-            while i < n_crew:  # a whole tile takes as long as three queries alone
-                size = min(n_crew - i, <Py_ssize_t>TILE_QUERIES) if n_crew - i > 2 else 1
-                self.screen_run(job, sweep, &sweep.crew[i], size, run)
-                i += size
-            job.spend(n_crew * run.count * (n_words + 2) / 4.0)
-            run.place, run.panel = run.place + longest, run.panel + longest // PANEL
+            run.count, start = min(sweep.longest_run, stop - run.place), 0
+            while start < n_crew:  # a whole tile takes as long as three queries alone
+                size = min(n_crew - start, <Py_ssize_t>TILE_QUERIES) if n_crew - start > 2 else 1
+                self.score_tile(sweep, &sweep.crew[start], size, run)
+                for q in range(size):
+                    if sweep.tile.hits[q]:
+                        self.take_hits(job, sweep, sweep.crew[start + q], q, run)
+                start += size
+            job.spend(n_crew * run.count * (self.coded.grid.n_words + 2) / 4.0)
+            run.place, run.panel = run.place + run.count, run.panel + run.count // PANEL
         return 0
 
-    cdef inline int screen_run(
-        self, Job job, Sweep* sweep, const int* crew, Py_ssize_t n_crew, Run run
-    ) except -1 nogil:
+    cdef inline void score_tile(
+        self, Sweep* sweep, const int* crew, Py_ssize_t size, Run run
+    ) noexcept nogil:
+        """Score a run for some queries, repeating the last to fill the tile."""
         cdef Tile* tile = &sweep.tile
-        cdef Py_ssize_t q, i, n_panels = (run.count + PANEL - 1) // PANEL
-        cdef uint64_t panels
-        for q in range(TILE_QUERIES if n_crew > 1 else 1):
-            i = crew[min(q, n_crew - 1)]
-            tile.queries[q] = sweep.aims[i].words
-            tile.biases[q] = self.coded.biases + run.panel * PANEL
-            tile.floors[q] = merit_floor(&sweep.aims[i], job.shortlists[i].limit)
-            if sweep.aims[i].unit != 1:
-                scale_biases(tile, q, sweep.aims[i].unit, run.count)
-        self.coded.score(tile, run.panel, n_panels, n_crew == 1)
-        for q in range(n_crew):
-            panels = mask_above(tile.hits[q], 0, RUN_PANELS) & first_bits(n_panels)
-            if panels:
-                self.take_hits(job, sweep, crew[q], q, panels, run)
-        return 0
+        cdef Py_ssize_t q
+        cdef Aim* aim
+        tile.panels = self.coded.words_of(run.panel * PANEL)
+        for q in range(TILE_QUERIES if size > 1 else 1):
+            aim = &sweep.aims[crew[min(q, size - 1)]]
+            tile.queries[q], tile.laps[q], tile.floors[q] = aim.words, aim.laps, aim.floor
+            tile.merits[q] = sweep.merits + min(q, size - 1) * MERIT_STRIDE
+            tile.biases[q], tile.hits[q] = self.coded.biases + run.panel * PANEL, 0
+            if aim.unit != 1:
+                scale_biases(tile, q, aim.unit, run.count)
+        self.coded.score(tile, (run.count + PANEL - 1) // PANEL, size == 1)
 
-    cdef inline int take_hits(
-        self, Job job, Sweep* sweep, Py_ssize_t i, Py_ssize_t q, uint64_t panels, Run run
+    cdef int take_hits(
+        self, Job job, Sweep* sweep, Py_ssize_t i, Py_ssize_t q, Run run
     ) except -1 nogil:
-        """Offer the hits in some panels to the batch's query i, which is the tile's query q."""
+        """Offer the hits of a run to the batch's query i, which is the tile's query q."""
         cdef Shortlist* shortlist = &job.shortlists[i]
         cdef Aim* aim = &sweep.aims[i]
-        cdef int32_t* merits = sweep.tile.merits + q * MERIT_STRIDE
+        cdef int32_t* merits = sweep.tile.merits[q]
         cdef const uint64_t* occupied = self.coded.occupied + run.panel
-        cdef int32_t floor = sweep.tile.floors[q]
+        cdef uint64_t panels = sweep.tile.hits[q]
+        cdef int32_t floor = aim.floor
+        cdef double limit = shortlist.limit
         cdef Py_ssize_t panel
         if shortlist.k and panels == first_bits((run.count + PANEL - 1) // PANEL):
             seed(job, shortlist, aim, merits, occupied, round_up(run.count, PANEL))
-            floor = merit_floor(aim, shortlist.limit)
+            floor = merit_floor(aim, aim.base, shortlist.limit)
         job.reserve(shortlist, PANEL)
         while panels:
             panel = lowest_bit(panels)
@@ -194,7 +216,8 @@ cdef class Screen(Scan):
             self.review(job, shortlist)
             # Measuring picked rows costs about three times as much as scanning them.
             aim.abandoned |= shortlist.measured > max(self.count // 8, 8 * shortlist.k)
-        sweep.limits[i] = box_limit(aim, shortlist)
+        if shortlist.limit < limit or aim.abandoned:
+            self.follow_limit(sweep, shortlist, i)
         return 0
 
     cdef int add_strays(

@@ -18,7 +18,6 @@ cdef struct Shortlist:
     Ruler ruler
     Py_ssize_t number  # of the query
     double* query
-    double* point  # the query in the engine's space
     double summary  # what the metric needs of the query alone: its size, or a cosine
     bint is_blank  # a query with no direction, at distance 1 from every row: no search is needed
 

@@ -29,8 +29,9 @@ FN void prefetch(const void *p) { __builtin_prefetch(p); __asm__ volatile(""); }
 #define OP(name) _mm512_##name
 #define WHOLE(name) _mm512_##name##_si512
 typedef __m512d Reals;
+typedef __m512 Singles;
 typedef __m512i Words;
-enum { LANES = 8, WORD_LANES = 16, TILE_QUERIES = 6, TILE_VECTORS = 4, HAS_DOT8 = 1, DOT8_OFFSET = 128 };
+enum { LANES = 8, WORD_LANES = 16, TILE_QUERIES = 6, TILE_VECTORS = 4, DOT8_BITS = 32, DOT8_OFFSET = 128 };
 #define load_f32(p) OP(cvtps_pd)(_mm256_loadu_ps(p))
 #define load_i32(p) OP(cvtepi32_pd)(_mm256_loadu_si256((const __m256i *)(p)))
 #define load_u8(p) OP(cvtepi32_pd)(_mm256_cvtepu8_epi32(_mm_loadl_epi64((const __m128i *)(p))))
@@ -47,6 +48,7 @@ enum { LANES = 8, WORD_LANES = 16, TILE_QUERIES = 6, TILE_VECTORS = 4, HAS_DOT8 
 #define dot8 _mm512_dpbusd_epi32
 #define LANE_TABLE(a) OP(broadcast_i32x4)(a)
 #define AS_REALS _mm512_castsi512_pd
+#define as_singles _mm512_castsi512_ps
 TERNARY(Reals, if_less, OP(maskz_mov_pd)(OP(cmp_pd_mask)(a, b, _CMP_LT_OQ), c))
 BINARY(Reals, zip_low, OP(permutex2var_pd)(a, OP(set_epi64)(11, 3, 10, 2, 9, 1, 8, 0), b))
 BINARY(Reals, zip_high, OP(permutex2var_pd)(a, OP(set_epi64)(15, 7, 14, 6, 13, 5, 12, 4), b))
@@ -55,8 +57,9 @@ BINARY(Reals, zip_high, OP(permutex2var_pd)(a, OP(set_epi64)(15, 7, 14, 6, 13, 5
 #define OP(name) _mm256_##name
 #define WHOLE(name) _mm256_##name##_si256
 typedef __m256d Reals;
+typedef __m256 Singles;
 typedef __m256i Words;
-enum { LANES = 4, WORD_LANES = 8, TILE_QUERIES = 5, TILE_VECTORS = 2, HAS_DOT8 = 0, DOT8_OFFSET = 0 };
+enum { LANES = 4, WORD_LANES = 8, TILE_QUERIES = 5, TILE_VECTORS = 2, DOT8_BITS = 16, DOT8_OFFSET = 128 };
 #define load_f32(p) OP(cvtps_pd)(_mm_loadu_ps(p))
 #define load_i32(p) OP(cvtepi32_pd)(_mm_loadu_si128((const __m128i *)(p)))
 #define load_u8(p) OP(cvtepi32_pd)(_mm_cvtepu8_epi32(_mm_cvtsi32_si128(read_word(p))))
@@ -66,8 +69,10 @@ enum { LANES = 4, WORD_LANES = 8, TILE_QUERIES = 5, TILE_VECTORS = 2, HAS_DOT8 =
 #define mask_at_most(a, b) ((unsigned)OP(movemask_pd)(OP(cmp_pd)(a, b, _CMP_LE_OQ)))
 #define mask_greater(a, b) ((unsigned)OP(movemask_ps)(OP(castsi256_ps)(OP(cmpgt_epi32)(a, b))))
 #define count_lanes _mm_popcnt_u32
+#define dot8(a, b, c) OP(add_epi16)(a, OP(maddubs_epi16)(b, c))
 #define LANE_TABLE(a) OP(broadcastsi128_si256)(a)
 #define AS_REALS _mm256_castsi256_pd
+#define as_singles _mm256_castsi256_ps
 TERNARY(Reals, if_less, OP(and_pd)(OP(cmp_pd)(a, b, _CMP_LT_OQ), c))
 BINARY(Reals, zip_low, OP(permute2f128_pd)(OP(unpacklo_pd)(a, b), OP(unpackhi_pd)(a, b), 0x20))
 BINARY(Reals, zip_high, OP(permute2f128_pd)(OP(unpacklo_pd)(a, b), OP(unpackhi_pd)(a, b), 0x31))
@@ -82,8 +87,9 @@ FN Reals compress(Reals a, unsigned mask) { /* One hex digit for each 32-bit sou
 #define OP(name) _mm_##name
 #define WHOLE(name) _mm_##name##_si128
 typedef __m128d Reals;
+typedef __m128 Singles;
 typedef __m128i Words;
-enum { LANES = 2, WORD_LANES = 4, TILE_QUERIES = 3, TILE_VECTORS = 4, HAS_DOT8 = 0, DOT8_OFFSET = 0 };
+enum { LANES = 2, WORD_LANES = 4, TILE_QUERIES = 3, TILE_VECTORS = 4, DOT8_BITS = 0, DOT8_OFFSET = 0 };
 #define load_f32(p) OP(cvtps_pd)(OP(castsi128_ps)(OP(loadl_epi64)((const Words *)(p))))
 #define load_i32(p) OP(cvtepi32_pd)(OP(loadl_epi64)((const Words *)(p)))
 #define load_u8(p) OP(set_pd)((p)[1], (p)[0])
@@ -95,6 +101,7 @@ enum { LANES = 2, WORD_LANES = 4, TILE_QUERIES = 3, TILE_VECTORS = 4, HAS_DOT8 =
 #define zip_low _mm_unpacklo_pd
 #define zip_high _mm_unpackhi_pd
 #define AS_REALS _mm_castsi128_pd
+#define as_singles _mm_castsi128_ps
 FN int count_lanes(unsigned mask) { return (int)(mask - (mask >> 1)); }
 TERNARY(Reals, if_less, OP(and_pd)(OP(cmplt_pd)(a, b), c))
 FN Reals compress(Reals a, unsigned mask) {
@@ -102,6 +109,7 @@ FN Reals compress(Reals a, unsigned mask) {
     return OP(or_pd)(OP(and_pd)(keep, a), OP(andnot_pd)(keep, zip_high(a, a)));
 }
 BINARY(Words, max32, WHOLE(xor)(b, WHOLE(and)(OP(cmpgt_epi32)(a, b), WHOLE(xor)(a, b))))
+BINARY(Words, min32, WHOLE(xor)(a, WHOLE(and)(OP(cmpgt_epi32)(a, b), WHOLE(xor)(a, b))))
 BINARY(Words, gap16, OP(max_epi16)(OP(sub_epi16)(a, b), OP(sub_epi16)(b, a)))
 FN Words count_bits_in_bytes(Words a) {
     Words pairs = OP(set1_epi8)(0x33);
@@ -126,6 +134,15 @@ typedef Words Bits;
 #define load_words(p) WHOLE(loadu)((const Words *)(p))
 #define store_words(p, a) WHOLE(storeu)((Words *)(p), a)
 #define fill_words OP(set1_epi32)
+#define add32 OP(add_epi32)
+#define and_words WHOLE(and)
+#define as_words WHOLE(castps)
+#define add_f32 OP(add_ps)
+#define subtract_f32 OP(sub_ps)
+#define multiply_f32 OP(mul_ps)
+#define minimum_f32 OP(min_ps)
+#define maximum_f32 OP(max_ps)
+#define root_f32 OP(sqrt_ps)
 #define min16 OP(min_epi16)
 #define max16 OP(max_epi16)
 #define load_bits load_words
@@ -134,11 +151,13 @@ FN Words negated_max_half(Words a) {
 }
 #if defined(__AVX512BW__)
 #define fill_bits(word) OP(set1_epi64)((int64_t)(word))
+#define add_square_f32(a, b) OP(fmadd_ps)(b, b, a)
 #else
 #define fill_bits(word) OP(set1_epi64x)((int64_t)(word))
 TERNARY(Words, dot16, OP(add_epi32)(a, OP(madd_epi16)(b, c)))
 #endif
 #if defined(__AVX2__)
+#define min32 OP(min_epi32)
 #define max32 OP(max_epi32)
 BINARY(Words, gap16, OP(abs_epi16)(OP(sub_epi16)(a, b)))
 FN Words count_bits_in_bytes(Words a) {
@@ -162,6 +181,7 @@ FN Reals total_count(Bits a) { /* An integer placed in the mantissa of 2^52 read
 #elif (defined(__aarch64__) || defined(_M_ARM64)) && !defined(KNNCORE_PORTABLE) /* ------ NEON */
 #include <arm_neon.h>
 typedef float64x2_t Reals;
+typedef float32x4_t Singles;
 typedef int32x4_t Words;
 typedef uint8x16_t Bits;
 enum { LANES = 2, WORD_LANES = 4, TILE_QUERIES = 5, TILE_VECTORS = 4, DOT8_OFFSET = 0 };
@@ -188,7 +208,19 @@ enum { LANES = 2, WORD_LANES = 4, TILE_QUERIES = 5, TILE_VECTORS = 4, DOT8_OFFSE
 #define load_words vld1q_s32
 #define store_words vst1q_s32
 #define fill_words vdupq_n_s32
+#define add32 vaddq_s32
+#define and_words vandq_s32
+#define min32 vminq_s32
 #define max32 vmaxq_s32
+#define as_singles vreinterpretq_f32_s32
+#define as_words vreinterpretq_s32_f32
+#define add_f32 vaddq_f32
+#define subtract_f32 vsubq_f32
+#define multiply_f32 vmulq_f32
+#define minimum_f32 vminq_f32
+#define maximum_f32 vmaxq_f32
+#define root_f32 vsqrtq_f32
+#define add_square_f32(a, b) vfmaq_f32(a, b, b)
 #define load_bits(p) vreinterpretq_u8_u64(vld1q_u64(p))
 #define fill_bits(word) vreinterpretq_u8_u64(vdupq_n_u64(word))
 #define total_count(a) vcvtq_f64_u64(vpaddlq_u32(vpaddlq_u16(vpaddlq_u8(a))))
@@ -213,17 +245,18 @@ FN Words dot16(Words a, Words b, Words c) { /* The compiler unzips b once for a 
     return vmlal_high_laneq_s16(vmlal_laneq_s16(a, vget_low_s16(rows), HALVES(c), 0), rows, HALVES(c), 1);
 }
 #if defined(__ARM_FEATURE_DOTPROD)
-enum { HAS_DOT8 = 1 };
+enum { DOT8_BITS = 32 };
 #define dot8(a, b, c) vdotq_s32(a, vreinterpretq_s8_s32(b), vreinterpretq_s8_s32(c))
 #else
-enum { HAS_DOT8 = 0 };
+enum { DOT8_BITS = 0 };
 #endif
 
 #else /* -------------------------------------------------------------- any other 64-bit CPU */
 typedef double Reals;
+typedef float Singles;
 typedef int32_t Words;
 typedef uint64_t Bits;
-enum { LANES = 1, WORD_LANES = 1, TILE_QUERIES = 4, TILE_VECTORS = 4, HAS_DOT8 = 0, DOT8_OFFSET = 0 };
+enum { LANES = 1, WORD_LANES = 1, TILE_QUERIES = 4, TILE_VECTORS = 4, DOT8_BITS = 0, DOT8_OFFSET = 0 };
 #define LOW(a) ((int16_t)(a))
 #define HIGH(a) ((int16_t)((a) >> 16))
 #define MAX(a, b) ((a) > (b) ? (a) : (b))
@@ -234,12 +267,11 @@ enum { LANES = 1, WORD_LANES = 1, TILE_QUERIES = 4, TILE_VECTORS = 4, HAS_DOT8 =
 #define load_f32 load_f64
 #define load_i32 load_f64
 #define load_u8 load_f64
-#define load_words load_f64
+#define load_words read_word
 #define load_bits load_f64
 #define store_f64(p, a) (*(p) = (a))
 #define store_f32(p, a) (*(p) = (float)(a))
 #define store_i32(p, a) (*(p) = (int32_t)rint(a))
-#define store_words store_f64
 #define fill(a) ((Reals)(a))
 #define first_lane fill
 #define total_count fill
@@ -260,15 +292,30 @@ BINARY(Reals, divide, a / b)
 BINARY(Reals, minimum, MIN(a, b))
 BINARY(Reals, maximum, MAX(a, b))
 TERNARY(Reals, if_less, a < b ? c : 0)
+FN void store_words(void *p, Words a) { memcpy(p, &a, 4); }
+FN Singles as_singles(Words a) { Singles single; memcpy(&single, &a, 4); return single; }
+FN Words as_words(Singles a) { return read_word(&a); }
+#define root_f32 sqrtf
+BINARY(Singles, add_f32, a + b)
+BINARY(Singles, subtract_f32, a - b)
+BINARY(Singles, multiply_f32, a * b)
+BINARY(Singles, minimum_f32, MIN(a, b))
+BINARY(Singles, maximum_f32, MAX(a, b))
+BINARY(Words, add32, (Words)((uint32_t)a + b))
+BINARY(Words, and_words, a & b)
+BINARY(Words, min32, MIN(a, b))
 BINARY(Words, max32, MAX(a, b))
 BINARY(Words, min16, HALFWISE(MIN))
 BINARY(Words, max16, HALFWISE(MAX))
 BINARY(Words, gap16, HALFWISE(GAP))
-TERNARY(Words, dot16, a + LOW(b) * LOW(c) + HIGH(b) * HIGH(c))
+TERNARY(Words, dot16, (Words)((uint32_t)a + LOW(b) * LOW(c) + HIGH(b) * HIGH(c)))
 FN Words negated_max_half(Words a) { return -MAX(LOW(a), HIGH(a)); }
 FN Bits count_common(Bits a, Bits b, Bits c) { for (b &= c; b; b &= b - 1) a++; return a; }
 #endif
 
+#ifndef add_square_f32
+#define add_square_f32(a, b) add_f32(a, multiply_f32(b, b))
+#endif
 #if defined(__GNUC__) && defined(OP)
 FN Words opaque(Words a) { __asm__("" : "+v"(a)); return a; }
 #else
@@ -280,7 +327,7 @@ FN Words opaque(Words a) { __asm__("" : "+v"(a)); return a; }
 #ifndef compress_words /* Reached only where there are 16 lanes. */
 #define compress_words(a, mask) (a)
 #endif
-#ifndef dot8 /* Never reached where HAS_DOT8 is 0. */
+#ifndef dot8 /* Never reached where DOT8_BITS is 0. */
 #define dot8(a, b, c) (a)
 #endif
 #endif

@@ -5,6 +5,8 @@ cdef extern from "simd.h" nogil:
         pass
     ctypedef struct Words:  # WORD_LANES int32 values, each also two int16 or four int8
         pass
+    ctypedef struct Singles:  # WORD_LANES float32 values
+        pass
     ctypedef struct Bits:  # LANES words of 64 bits
         pass
 
@@ -13,7 +15,7 @@ cdef extern from "simd.h" nogil:
         WORD_LANES
         TILE_QUERIES  # the screen's register tile is TILE_QUERIES x TILE_VECTORS
         TILE_VECTORS
-        HAS_DOT8
+        DOT8_BITS  # of the sums of dot8: 32, 16 (see laps.pxi), or 0 if there is no dot8
         DOT8_OFFSET  # what dot8 needs added to the bytes of its rows
 
     Reals load_f64(const double* source)
@@ -46,6 +48,9 @@ cdef extern from "simd.h" nogil:
     Words fill_words(int32_t value)
     Words opaque(Words a)  # a, hidden from an optimiser that would keep it in two types at once
     Words compress_words(Words a, unsigned mask)
+    Words add32(Words a, Words b)
+    Words and_words(Words a, Words b)
+    Words min32(Words a, Words b)
     Words max32(Words a, Words b)
     unsigned mask_greater(Words a, Words b)
     Words dot16(Words sums, Words rows, Words query)  # query holds one word in every lane
@@ -54,6 +59,16 @@ cdef extern from "simd.h" nogil:
     Words max16(Words a, Words b)
     Words gap16(Words a, Words b)  # |a - b|
     Words negated_max_half(Words a)  # -max(low, high), for halves that are not negative
+
+    Singles as_singles(Words a)  # the same bits
+    Words as_words(Singles a)
+    Singles add_f32(Singles a, Singles b)
+    Singles subtract_f32(Singles a, Singles b)
+    Singles multiply_f32(Singles a, Singles b)
+    Singles minimum_f32(Singles a, Singles b)
+    Singles maximum_f32(Singles a, Singles b)
+    Singles add_square_f32(Singles a, Singles b)  # a + b * b, fused or not
+    Singles root_f32(Singles a)
 
     Bits load_bits(const uint64_t* source)
     Bits fill_bits(uint64_t word)
@@ -100,8 +115,20 @@ cdef inline void store(Number* target, Reals a) noexcept nogil:
         store_i32(target, a)
 
 
+cdef inline Reals gather(const Number* values, const int32_t* places) noexcept nogil:
+    cdef Number lanes[LANES]
+    cdef int lane
+    for lane in range(LANES):
+        lanes[lane] = values[places[lane]]
+    return load(&lanes[0])
+
+
 cdef inline Py_ssize_t round_up(Py_ssize_t count, Py_ssize_t multiple) noexcept nogil:
     return (count + multiple - 1) // multiple * multiple
+
+
+cdef inline uint64_t first_bits(Py_ssize_t count) noexcept nogil:
+    return (1ULL << count) - 1 if count < 64 else ~0ULL
 
 
 cdef inline unsigned first_lanes(Py_ssize_t count) noexcept nogil:

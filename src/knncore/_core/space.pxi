@@ -17,7 +17,7 @@ cpdef enum Mapping:
     SPHERE  # latitude and longitude to the unit sphere
 
 cdef struct Direction:
-    double x, y
+    Reals x, y
 
 
 @cython.final
@@ -44,46 +44,39 @@ cdef class Space:
         """Return the points of some rows."""
         cdef Rows rows = Rows(matrix)
         cdef Arena arena = Arena()
-        cdef double* buffer = arena.doubles(rows.width)
+        cdef double* lanes = arena.doubles(2 * LANES * self.width)
+        cdef int32_t ids[LANES]
         cdef Py_ssize_t i
         points = np.empty((rows.count, self.width))
         cdef double[:, ::1] out = points
         for i in range(rows.count):
-            self.read_point(rows, i, buffer, &out[i, 0])
+            if i % LANES == 0:
+                number_lanes(ids, i, rows.count)
+                self.read_points(rows, ids, lanes + LANES * self.width, lanes)
+            copy_lane(lanes + i % LANES, self.width, &out[i, 0])
         return points
 
-    cdef inline void read_point(
-        self, Rows rows, Py_ssize_t row, double* buffer, double* point
+    cdef void read_points(
+        self, Rows rows, const int32_t* ids, double* buffer, double* points
     ) noexcept nogil:
-        if self.mapping == IDENTITY:
-            rows.read(row, point)
-            return
-        rows.read(row, buffer)
-        if self.formula.kind == CORRELATION or (self.mapping == UNIT and rows.view.itemsize == 8):
-            self.formula.prepare(buffer)
-        self.place(buffer, point)
-
-    cdef void place(self, const double* row, double* point) noexcept nogil:
-        cdef Py_ssize_t i, j, width = self.formula.width
-        cdef double length
+        """Put coordinate j of LANES points side by side at points[j * LANES]."""
+        cdef Py_ssize_t j, width = self.formula.width
         cdef Direction north, east
+        self.formula.read_lanes(rows, ids, buffer, points, LANES)
+        for j in range(width if self.mapping == SCALED or self.mapping == LINEAR else 0):
+            store(points + j * LANES, subtract(load(points + j * LANES), fill(self.centre[j])))
         if self.mapping == SCALED:
             for j in range(width):
-                point[j] = (row[j] - self.centre[j]) * self.factors[j]
+                store(points + j * LANES, multiply(load(points + j * LANES), fill(self.factors[j])))
         elif self.mapping == LINEAR:
-            memset(point, 0, width * sizeof(double))
-            for j in range(width):
-                for i in range(j + 1):  # factors[j, i] is a lower triangle
-                    point[i] += (row[j] - self.centre[j]) * self.factors[j * width + i]
+            multiply_by_triangle(points, &self.factors[0], width)
         elif self.mapping == UNIT:
-            length = norm_of(L2, row, width)
-            point[width] = length == 0
-            length = 1 / length if length > 0 else 0
-            for j in range(width):
-                point[j] = row[j] * length
+            normalise(points, width)
         elif self.mapping == SPHERE:
-            north, east = on_circle(row[0]), on_circle(row[1])
-            point[0], point[1], point[2] = north.x * east.x, north.x * east.y, north.y
+            north, east = on_circle(load(points)), on_circle(load(points + LANES))
+            store(points, multiply(north.x, east.x))
+            store(points + LANES, multiply(north.x, east.y))
+            store(points + 2 * LANES, north.y)
 
     cdef inline double gap_at(self, double distance) noexcept nogil:
         """The gap between points whose rows are this far apart."""
@@ -93,22 +86,51 @@ cdef class Space:
             return 2 * sin(min(distance, M_PI) / 2)
         return sqrt(distance) if self.formula.kind == SQEUCLIDEAN else distance
 
-    cdef inline double slack_at(self, const double* point, double relative_error) noexcept nogil:
-        """The part of a gap's error that does not grow with the gap."""
-        if self.mapping == IDENTITY:
-            return self.absolute_error
-        return self.absolute_error + relative_error * norm_of(self.norm, point, self.width)
+    cdef inline double slack_at(self, double length, double relative_error) noexcept nogil:
+        """The part of a gap's error that does not grow with the gap, at a point of this length."""
+        return self.absolute_error + (0 if self.mapping == IDENTITY else relative_error * length)
 
 
-cdef inline Direction on_circle(double angle) noexcept nogil:
+cdef inline void copy_lane(const Number* lanes, Py_ssize_t count, Number* out) noexcept nogil:
+    cdef Py_ssize_t j
+    for j in range(count):
+        out[j] = lanes[j * LANES]
+
+
+cdef inline void multiply_by_triangle(
+    double* points, const double* lower, Py_ssize_t width
+) noexcept nogil:
+    """Coordinate i becomes the sum over j >= i of coordinate j times lower[j, i]."""
+    cdef Py_ssize_t i, j
+    cdef Reals value
+    for j in range(width):
+        value = load(points + j * LANES)
+        store(points + j * LANES, fill(0))
+        for i in range(j + 1):
+            store(points + i * LANES,
+                  add(load(points + i * LANES), multiply(value, fill(lower[j * width + i]))))
+
+
+cdef inline void normalise(double* points, Py_ssize_t width) noexcept nogil:
+    cdef Reals length = length_of(L2, points, width)
+    cdef Reals factor = ratio_or_zero(fill(1), length)
+    cdef Py_ssize_t j
+    for j in range(width):
+        store(points + j * LANES, multiply(load(points + j * LANES), factor))
+    store(points + width * LANES, subtract(fill(1), if_less(fill(0), length, fill(1))))
+
+
+cdef inline Direction on_circle(Reals angle) noexcept nogil:
     """The cosine and sine of an angle within ±2π, to 1e-12: a series for an eighth, doubled."""
-    cdef double square = angle * angle / 64, x = 1, y = 1
+    cdef Reals eighth = multiply(angle, fill(0.125)), one = fill(1), x = one, y = one
+    cdef Reals square = multiply(eighth, eighth)
     cdef int n
     for n in range(14, 0, -2):
-        x, y = 1 - x * (square * (1.0 / (n * (n - 1)))), 1 - y * (square * (1.0 / (n * (n + 1))))
-    y *= angle / 8
+        x = subtract(one, multiply(x, multiply(square, fill(1.0 / (n * (n - 1))))))
+        y = subtract(one, multiply(y, multiply(square, fill(1.0 / (n * (n + 1))))))
+    y = multiply(y, eighth)
     for _ in range(3):
-        x, y = x * x - y * y, 2 * x * y
+        x, y = subtract(multiply(x, x), multiply(y, y)), multiply(add(x, x), y)
     return Direction(x, y)
 
 
@@ -118,21 +140,13 @@ cdef inline Reals grow_norm(Norm norm, Reals total, Reals values) noexcept nogil
     return add(total, absolute(values)) if norm == L1 else maximum(total, absolute(values))
 
 
-cdef inline double finish_norm(Norm norm, Reals total) noexcept nogil:
-    if norm == L2:
-        return sqrt(sum_of_lanes(total))
-    return sum_of_lanes(total) if norm == L1 else max_of_lanes(total)
+cdef inline Reals finish_norm(Norm norm, Reals total) noexcept nogil:
+    return square_root(total) if norm == L2 else total
 
 
-cdef inline double norm_of(Norm norm, const double* values, Py_ssize_t count) noexcept nogil:
-    """A length for bounds alone: its rounding depends on the instruction set."""
+cdef inline Reals length_of(Norm norm, const double* points, Py_ssize_t width) noexcept nogil:
     cdef Reals total = fill(0)
-    cdef double tail = 0
     cdef Py_ssize_t j
-    for j in range(count // LANES):
-        total = grow_norm(norm, total, load(values + j * LANES))
-    for j in range(count // LANES * LANES, count):  # these were written one by one, so read them so
-        tail = first_lane(grow_norm(norm, fill(tail), fill(values[j])))
-    if norm == L2:
-        return sqrt(sum_of_lanes(total) + tail)
-    return sum_of_lanes(total) + tail if norm == L1 else max(max_of_lanes(total), tail)
+    for j in range(width):
+        total = grow_norm(norm, total, load(points + j * LANES))
+    return finish_norm(norm, total)

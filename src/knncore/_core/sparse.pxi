@@ -100,7 +100,7 @@ cdef class SparseScan(Scan):
             for i in range(self.count):
                 self.sizes[i] = sparse_size(self.squared, self.sparse_rows.row(i))
 
-    cdef Py_ssize_t max_batch(self) noexcept:
+    cdef Py_ssize_t max_batch(self, Job job) noexcept:
         return 1
 
     cdef open(self, Job job):

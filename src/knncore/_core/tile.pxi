@@ -6,13 +6,13 @@
 #     L2    q.x - |x|²/2               gap² = |q|² - 2 * merit
 #     L1    sum(min(q, x)) - sum(x)/2  gap = sum(q) - 2 * merit
 #     LINF  -max|q - x|                gap = -merit
+#
+# The words are taken in laps. After one, a row's merit plus its "credit" is its merit on the
+# features so far, whose gap can only grow: a tile may stop there if that already has no hit.
 
 cdef enum:
     PANEL = TILE_VECTORS * WORD_LANES
-    # Panels are scored in runs, whose merits stay in the first-level cache.
-    RUN_PANELS = 64 >> 2 * (PANEL == 64)
-    RUN_ROWS = RUN_PANELS * PANEL
-    MERIT_STRIDE = RUN_ROWS + 3 * PANEL  # off a multiple of 4096 bytes, where addresses alias
+    LAP = 16
 
 cdef struct Dot16:
     char tag
@@ -38,13 +38,26 @@ ctypedef fused Crew:
     Alone
     Together
 
+cdef struct Lap:
+    # What a query needs for one lap.
+    int32_t start  # of 16-bit sums
+    int32_t floor  # merits above this are hits
+    double base  # of the scores
+
 cdef struct Tile:
+    # Some queries, on a run of at most 64 panels.
     const int32_t* queries[TILE_QUERIES]
-    Py_ssize_t n_words
-    const int32_t* biases[TILE_QUERIES]  # where the merits of a run's rows start from
-    int32_t floors[TILE_QUERIES]  # merits above these are hits
-    int32_t* merits  # [query][row of the run]
-    int32_t hits[TILE_QUERIES][RUN_PANELS]  # not 0 for a panel with a hit
+    const Lap* laps[TILE_QUERIES]
+    const int32_t* biases[TILE_QUERIES]  # where the merits of the run's rows start from
+    int32_t* merits[TILE_QUERIES]
+    int32_t floors[TILE_QUERIES]  # of the last lap
+    uint64_t hits[TILE_QUERIES]  # masks of panels
+    const int32_t* panels
+    Py_ssize_t n_words, n_credits  # a panel holds the one, then the other
+
+
+cdef inline int size_of(Crew* crew) noexcept nogil:
+    return 1 if Crew is Alone else TILE_QUERIES
 
 
 cdef inline Words advance(Step* step, Words merits, Words rows, Words query) noexcept nogil:
@@ -58,55 +71,107 @@ cdef inline Words advance(Step* step, Words merits, Words rows, Words query) noe
         return max16(merits, gap16(rows, query))
 
 
-cdef inline void score_panel(
-    Step* step, Crew* crew, Tile* tile, const int32_t* panel, Py_ssize_t number
+cdef inline Words merit_of(Step* step, Words sums) noexcept nogil:
+    return negated_max_half(sums) if Step is Widest16 else sums
+
+
+cdef inline void add_words(
+    Step* step, Crew* crew, Words sums[][TILE_VECTORS], const Tile* tile, const int32_t* panel,
+    Py_ssize_t word, Py_ssize_t stop,
 ) noexcept nogil:
-    """Note which queries have a hit in a panel, and if any has, store its merits."""
-    cdef Words merits[TILE_QUERIES][TILE_VECTORS]
     cdef Words rows[TILE_VECTORS]
-    cdef Words query, best
-    cdef Py_ssize_t word = 0, n_words = tile.n_words, start = number * PANEL
-    cdef int32_t* out = tile.merits + start
-    cdef unsigned hits, any_hits = 0
-    cdef int q, v, n_queries = 1 if Crew is Alone else TILE_QUERIES
-    for q in range(n_queries):
-        for v in range(TILE_VECTORS):
-            merits[q][v] = load_words(tile.biases[q] + start + v * WORD_LANES)
-    while True:  # a loop that might not run would send the merits through memory
+    cdef Words query
+    cdef int q, v
+    while True:  # a loop that might not run would send the sums through memory
         for v in range(TILE_VECTORS):
             rows[v] = load_words(panel + word * PANEL + v * WORD_LANES)
-        for q in range(n_queries):
+        for q in range(size_of(crew)):
             query = fill_words(read_word(tile.queries[q] + word))
             for v in range(TILE_VECTORS):
-                merits[q][v] = opaque(advance(step, merits[q][v], rows[v], query))
+                sums[q][v] = opaque(advance(step, sums[q][v], rows[v], query))
         word += 1
-        if word == n_words:
+        if word == stop:
             break
-    for q in range(n_queries):
+    for q in range(size_of(crew)):
         for v in range(TILE_VECTORS):
-            if Step is Widest16:
-                merits[q][v] = negated_max_half(merits[q][v])
-            best = max32(best, merits[q][v]) if v else merits[q][v]
-        hits = mask_greater(best, fill_words(tile.floors[q]))
-        tile.hits[q][number] = hits
-        any_hits |= hits
-    if any_hits:
-        for q in range(n_queries):
-            for v in range(TILE_VECTORS):
-                store_words(out + q * MERIT_STRIDE + v * WORD_LANES, merits[q][v])
+            sums[q][v] = opaque(sums[q][v])
 
 
-cdef void score_run(
-    Step* step, Tile* tile, const int32_t* panels, Py_ssize_t n_panels, bint alone
+cdef inline void add_lap(
+    Step* step, Crew* crew, Words merits[][TILE_VECTORS], const Tile* tile, const int32_t* panel,
+    Py_ssize_t lap,
 ) noexcept nogil:
-    """Score some panels for a whole tile of queries, or for its first query alone."""
-    cdef Py_ssize_t i, size = PANEL * tile.n_words
-    if alone:
-        for i in range(n_panels):
-            score_panel(step, <Alone*>NULL, tile, panels + i * size, i)
+    cdef Words halves[TILE_QUERIES][TILE_VECTORS]
+    cdef Py_ssize_t stop = min((lap + 1) * LAP, tile.n_words)
+    cdef int q, v
+    if Step is Dot8 and DOT8_BITS == 16:
+        for q in range(size_of(crew)):
+            for v in range(TILE_VECTORS):
+                halves[q][v] = fill_words(tile.laps[q][lap].start)
+        add_words(step, crew, halves, tile, panel, lap * LAP, stop)
+        for q in range(size_of(crew)):
+            for v in range(TILE_VECTORS):
+                merits[q][v] = dot16(merits[q][v], halves[q][v], fill_words(0x00010001))
     else:
-        for i in range(n_panels):
-            score_panel(step, <Together*>NULL, tile, panels + i * size, i)
+        add_words(step, crew, merits, tile, panel, lap * LAP, stop)
+
+
+cdef inline bint is_hopeless(
+    Step* step, Crew* crew, Words merits[][TILE_VECTORS], const Tile* tile, const int32_t* panel,
+    Py_ssize_t lap,
+) noexcept nogil:
+    cdef const int32_t* credits = panel + (tile.n_words + lap) * PANEL
+    cdef unsigned hits = 0
+    cdef Words best, merit
+    cdef int q, v
+    for q in range(size_of(crew)):
+        for v in range(TILE_VECTORS):
+            merit = add32(merit_of(step, merits[q][v]), load_words(credits + v * WORD_LANES))
+            best = max32(best, merit) if v else merit
+        hits |= mask_greater(best, fill_words(tile.laps[q][lap].floor))
+    return not hits
+
+
+cdef inline void score_panel(Step* step, Crew* crew, Tile* tile, Py_ssize_t number) noexcept nogil:
+    """Note which queries have a hit in a panel, and if any has, store its merits."""
+    cdef Words merits[TILE_QUERIES][TILE_VECTORS]
+    cdef unsigned hits[TILE_QUERIES]
+    cdef Words best
+    cdef Py_ssize_t lap = 0, start = number * PANEL
+    cdef const int32_t* panel = tile.panels + start * (tile.n_words + tile.n_credits)
+    cdef unsigned any_hits = 0
+    cdef int q, v
+    for q in range(size_of(crew)):
+        for v in range(TILE_VECTORS):
+            merits[q][v] = load_words(tile.biases[q] + start + v * WORD_LANES)
+    while True:
+        add_lap(step, crew, merits, tile, panel, lap)
+        if lap < tile.n_credits and is_hopeless(step, crew, merits, tile, panel, lap):
+            return
+        lap += 1
+        if lap * LAP >= tile.n_words:
+            break
+    for q in range(size_of(crew)):
+        for v in range(TILE_VECTORS):
+            merits[q][v] = merit_of(step, merits[q][v])
+            best = max32(best, merits[q][v]) if v else merits[q][v]
+        hits[q] = mask_greater(best, fill_words(tile.floors[q]))
+        any_hits |= hits[q]
+    if any_hits:
+        for q in range(size_of(crew)):
+            tile.hits[q] |= <uint64_t>(hits[q] != 0) << number
+            for v in range(TILE_VECTORS):
+                store_words(tile.merits[q] + start + v * WORD_LANES, merits[q][v])
+
+
+cdef void score_run(Step* step, Tile* tile, Py_ssize_t n_panels, bint alone) noexcept nogil:
+    """Score some panels for a whole tile of queries, or for its first query alone."""
+    cdef Py_ssize_t number
+    for number in range(n_panels):
+        if alone:
+            score_panel(step, <Alone*>NULL, tile, number)
+        else:
+            score_panel(step, <Together*>NULL, tile, number)
 
 
 cdef inline uint64_t mask_above(const int32_t* values, int32_t floor, int count) noexcept nogil:
@@ -118,7 +183,3 @@ cdef inline uint64_t mask_above(const int32_t* values, int32_t floor, int count)
             load_words(values + v * WORD_LANES), fill_words(floor)
         ) << (v * WORD_LANES)
     return mask
-
-
-cdef inline uint64_t first_bits(Py_ssize_t count) noexcept nogil:
-    return (1ULL << count) - 1 if count < 64 else ~0ULL

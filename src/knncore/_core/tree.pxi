@@ -1,11 +1,18 @@
 # The KD-tree as an engine. Its build comes in steps, so that the caller can spread them on threads.
 
 cdef enum:
-    MIN_FORECAST_QUERIES = 64  # a forecast needs about 40 to earn trust
+    FEW_QUERIES = 64  # too few for packets, or for a forecast, which needs 40 to earn trust
+    SPARE_SLOTS = 16  # after the last row, so that a strip or a fan can be read whole
 
 # Points that are rounded to float32 move by this fraction of their length, or by an underflow.
 cdef double FLOAT32_ERROR = 2.0 ** -22
 cdef double FLOAT32_TINY = 1e-37
+
+cdef struct Trip:
+    # What a job's queries hand on to the next ones.
+    Forecast forecast
+    Packet* packet  # NULL if they search alone
+    Py_ssize_t rest, next_rest  # batches to go without a packet, since one gave up
 
 
 @cython.final
@@ -22,7 +29,7 @@ cdef class Tree(Engine):
         tree.ids, tree.width, tree.depth = self.ids, self.space.width, depth
         tree.n_leaves = <Py_ssize_t>1 << depth
         # An odd number of cache lines, so that a leaf's columns fall in different cache sets.
-        cdef Py_ssize_t n_lines = round_up(self.count + STRIP, 16) * item // CACHE_LINE | 1
+        cdef Py_ssize_t n_lines = round_up(self.count + SPARE_SLOTS, 16) * item // CACHE_LINE | 1
         tree.stride = n_lines * CACHE_LINE // item
         tree.columns = self.allocate(tree.width * tree.stride * item)
         tree.boxes = self.allocate((2 * tree.n_leaves // FAN + 1) * tree.width * 2 * FAN * item)
@@ -32,7 +39,8 @@ cdef class Tree(Engine):
         tree.starts[0], tree.starts[tree.n_leaves] = 0, <int32_t>self.count
         memset(tree.boxes, 0, tree.width * 2 * FAN * item)
         for axis in range(tree.width):
-            memset(<char*>tree.columns + (axis * tree.stride + self.count) * item, 0, STRIP * item)
+            memset(<char*>tree.columns + (axis * tree.stride + self.count) * item, 0,
+                   SPARE_SLOTS * item)
 
     cdef void* allocate(self, size_t n_bytes) except NULL:
         cdef Buffer buffer = Buffer(n_bytes)
@@ -42,12 +50,12 @@ cdef class Tree(Engine):
     def fill(self, Py_ssize_t start, Py_ssize_t stop):
         """Step 1: copy the points of ids[start:stop] into the columns."""
         cdef Arena arena = Arena()
-        cdef double* strip = arena.doubles(self.layout.width * (STRIP + 2))
+        cdef double* points = arena.doubles(2 * LANES * self.layout.width)
         with nogil:
             if self.is_wide:
-                fill_columns(<double*>self.layout.columns, self, strip, start, stop)
+                fill_columns(<double*>self.layout.columns, self, points, start, stop)
             else:
-                fill_columns(<float*>self.layout.columns, self, strip, start, stop)
+                fill_columns(<float*>self.layout.columns, self, points, start, stop)
 
     def split(self, Py_ssize_t node, int levels):
         """Step 2: split a node, and its descendants for some levels."""
@@ -74,8 +82,12 @@ cdef class Tree(Engine):
             else:
                 merge_boxes(<float*>NULL, &self.layout)
 
-    cdef Py_ssize_t max_batch(self) noexcept:
-        return 1
+    cdef Py_ssize_t max_batch(self, Job job) noexcept:
+        return PACKET if self.takes_packets(job) else 1
+
+    cdef inline bint takes_packets(self, Job job) noexcept:
+        return (0 < job.k < PACKET_K and job.n_queries > FEW_QUERIES
+                and self.layout.width <= PACKET_WIDTH and self.space.norm != LP)
 
     def leaves_of(self, rows):
         """Return the number of the leaf in which each row falls."""
@@ -85,55 +97,104 @@ cdef class Tree(Engine):
         leaves = np.empty(len(rows), np.int32)
         cdef int32_t[::1] out = leaves
         with nogil:
-            locate(&self.layout, self.space, job, job.strip, &out[0])
+            locate(&self.layout, self.space, job, &out[0])
         return leaves - self.layout.n_leaves
 
     cdef int plan(self, Job job) except -1 nogil:
         job.leaves = <int32_t*>job.allocate(job.n_queries * sizeof(int32_t))
-        locate(&self.layout, self.space, job, job.strip, job.leaves)
+        locate(&self.layout, self.space, job, job.leaves)
         if job.n_queries > 1:
             job.order = order_by_leaf(&self.layout, job, job.leaves)
         return 0
 
     cdef open(self, Job job):
         Engine.open(self, job)
-        if job.k > 1 and job.n_queries > MIN_FORECAST_QUERIES:
-            job.engine_state = job.allocate(sizeof(Forecast))
-            (<Forecast*>job.engine_state)[0] = make_forecast(job.k, self.layout.width)
+        if self.space.mapping != IDENTITY:
+            job.block = job.doubles(self.layout.width)
+        if job.k == 0 or job.n_queries <= FEW_QUERIES:
+            return
+        cdef Trip* trip = <Trip*>job.allocate(sizeof(Trip))
+        job.engine_state, trip.forecast = trip, make_forecast(job.k, self.layout.width)
+        if self.takes_packets(job):
+            trip.packet = <Packet*>job.allocate(sizeof(Packet))
+            trip.packet.tree = &self.layout
+            for i in range(job.batch):
+                job.reserve(&job.shortlists[i], MAX_WINNERS)
 
     cdef int search(self, Job job, Py_ssize_t count) except -1 nogil:
-        cdef Shortlist* shortlist = job.shortlists
-        cdef Forecast* forecast = <Forecast*>job.engine_state
-        cdef Ruler ruler = self.ruler_at(self.space, shortlist.point)
-        cdef double guess = INFINITY
+        cdef Trip* trip = <Trip*>job.engine_state
+        cdef Forecast* forecast = &trip.forecast if trip != NULL and job.k > 1 else NULL
+        cdef Py_ssize_t i
+        if trip != NULL and trip.packet != NULL and count == PACKET:
+            if self.search_together(job, trip):
+                return job.spend(trip.packet.n_scored * self.formula.cost)
+        for i in range(count):
+            self.search_alone(job, i, forecast)
+        return 0
+
+    cdef inline bint search_together(self, Job job, Trip* trip) noexcept nogil:
+        """Try a packet. Where they keep giving up, try ever fewer."""
+        cdef Py_ssize_t i, v, j
+        cdef double lengths[PACKET]
+        cdef bint is_done
+        if trip.rest:
+            trip.rest -= 1
+            return False
+        for v in range(PACKET // LANES):
+            self.place_queries(job, v * LANES, PACKET, job.strip)
+            store(lengths + v * LANES, length_of(self.space.norm, job.strip, self.layout.width))
+            for j in range(self.layout.width):
+                store(&trip.packet.points[j][v * LANES], load(job.strip + j * LANES))
+        for i in range(PACKET):
+            restart(&job.shortlists[i], self.ruler_at(self.space, lengths[i]), self.space)
+        if self.is_wide:
+            is_done = search_packet(<double*>self.layout.columns, self.space.norm, trip.packet, job)
+        else:
+            is_done = search_packet(<float*>self.layout.columns, self.space.norm, trip.packet, job)
+        if is_done:
+            trip.next_rest //= 2
+        else:
+            trip.rest, trip.next_rest = trip.next_rest, min(2 * trip.next_rest + 1, 31)
+        return is_done
+
+    cdef int search_alone(self, Job job, Py_ssize_t i, Forecast* forecast) except -1 nogil:
+        cdef Shortlist* shortlist = &job.shortlists[i]
+        cdef double* point = shortlist.query
+        cdef double length = 0, guess = INFINITY
+        if self.space.mapping != IDENTITY:
+            point = job.block
+            self.place_queries(job, i, i + 1, job.strip)
+            copy_lane(job.strip, self.layout.width, point)
+            length = first_lane(length_of(self.space.norm, job.strip, self.layout.width))
+        cdef Ruler ruler = self.ruler_at(self.space, length)
         if forecast != NULL and 0 <= shortlist.reach < INFINITY:
-            learn(forecast, shortlist.reach)  # as the query before has left it
+            learn(forecast, shortlist.reach)  # as an earlier query has left it
         restart(shortlist, ruler, self.space)
         if forecast != NULL and not shortlist.is_blank:
             guess = apply_guess(forecast, shortlist, self.space)
         while True:
-            self.walk(job, shortlist)
+            self.walk(job, shortlist, point)
             if guess_held(shortlist, guess):
                 return 0
             guess = INFINITY
             restart(shortlist, ruler, self.space)
 
-    cdef inline int walk(self, Job job, Shortlist* shortlist) except -1 nogil:
+    cdef inline int walk(self, Job job, Shortlist* shortlist, double* point) except -1 nogil:
         cdef Layout* tree = &self.layout
         cdef const double* factors = &self.space.factors[0]
-        cdef Query query = Query(shortlist.point, tree.width, factors, self.formula.p)
+        cdef Query query = Query(point, tree.width, factors, self.formula.p)
         cdef Walk walk = Walk(tree, shortlist, query, 0)
         if self.is_wide:
             return walk_tree(<double*>tree.columns, self, job, &walk, job.leaves[shortlist.number])
         return walk_tree(<float*>tree.columns, self, job, &walk, job.leaves[shortlist.number])
 
-    cdef inline Ruler ruler_at(self, Space space, const double* point) noexcept nogil:
+    cdef inline Ruler ruler_at(self, Space space, double length) noexcept nogil:
         cdef double p = 2 if space.norm == L2 else self.formula.p if space.norm == LP else 1
         if space.mapping == IDENTITY:
             return make_ruler(FOLDED, p, space.relative_error)
         cdef double error = space.relative_error + (0 if self.is_wide else FLOAT32_ERROR)
         cdef Ruler ruler = make_ruler(BOUNDED, p, error)
-        ruler.row_slack = space.slack_at(point, error) + (0 if self.is_wide else FLOAT32_TINY)
+        ruler.row_slack = space.slack_at(length, error) + (0 if self.is_wide else FLOAT32_TINY)
         return ruler
 
     cdef int measure(self, Job job, Shortlist* shortlist, Py_ssize_t count) except -1 nogil:
@@ -149,18 +210,15 @@ cdef class Tree(Engine):
 
 
 cdef void fill_columns(
-    Real* columns, Tree tree, double* strip, Py_ssize_t slot, Py_ssize_t stop
+    Real* columns, Tree tree, double* points, Py_ssize_t slot, Py_ssize_t stop
 ) noexcept nogil:
-    cdef Py_ssize_t axis, i, width = tree.layout.width, stride = tree.layout.stride
-    cdef double* point = strip + width * STRIP
-    while tree.space.mapping == IDENTITY and slot + STRIP <= stop:
-        for i in range(STRIP_VECTORS):
-            tree.rows.read_lanes(tree.ids + slot + i * LANES, strip + i * LANES)
+    cdef Py_ssize_t axis, lane, width = tree.layout.width, stride = tree.layout.stride
+    while slot < stop:
+        tree.space.read_points(tree.rows, tree.ids + slot, points + width * LANES, points)
         for axis in range(width):
-            for i in range(STRIP):
-                columns[axis * stride + slot + i] = <Real>strip[axis * STRIP + i]
-        slot += STRIP
-    for slot in range(slot, stop):
-        tree.space.read_point(tree.rows, tree.ids[slot], point + width, point)
-        for axis in range(width):
-            columns[axis * stride + slot] = <Real>point[axis]
+            if slot + LANES <= stop:
+                store(columns + axis * stride + slot, load(points + axis * LANES))
+            else:  # what follows is another thread's
+                for lane in range(stop - slot):
+                    columns[axis * stride + slot + lane] = <Real>points[axis * LANES + lane]
+        slot += LANES

@@ -4,8 +4,7 @@
 # so it never exceeds the score of a row inside.
 
 cdef enum:
-    # Descents that run side by side, to hide each other's latency. Their points fit a strip.
-    LOCATE_BATCH = 8 >> (STRIP < 8)
+    LOCATE_BATCH = 8  # descents that run side by side, to hide each other's latency
     POLL_ROWS = 4096
 
 cdef struct Walk:
@@ -126,16 +125,18 @@ cdef inline int report(Engine engine, Job job, Walk* walk) except -1 nogil:
     return 0
 
 
+cdef inline unsigned siblings_of(Py_ssize_t node) noexcept nogil:
+    """The other nodes of its group. Group 0 holds the top level: nodes 2 and 3, or 4 to 7."""
+    return (0xFF if node >= FAN else 0xF0 if node >= 4 else 0x0C) ^ 1u << (node & 7)
+
+
 cdef inline int climb(
     NormTerm* term, Real* columns, Engine engine, Job job, Walk* walk, Py_ssize_t node
 ) except -1 nogil:
     """Search a leaf, then the siblings of it and of each boxed ancestor."""
-    cdef unsigned siblings
     scan_leaves(term, columns, engine, job, walk, node >> 3, 1u << (node & 7))
     while node > 1:
-        # Group 0 holds the top level: nodes 2 and 3, or 4 to 7.
-        siblings = 0xFF if node >= FAN else 0xF0 if node >= 4 else 0x0C
-        visit_group(term, columns, engine, job, walk, node >> 3, siblings ^ 1u << (node & 7))
+        visit_group(term, columns, engine, job, walk, node >> 3, siblings_of(node))
         node >>= 3
     return report(engine, job, walk)
 
@@ -152,24 +153,43 @@ cdef int walk_tree(
     return climb(<Powered*>NULL, columns, engine, job, walk, leaf)
 
 
-cdef void locate(
-    const Layout* tree, Space space, Job job, double* points, int32_t* leaves
+cdef inline void find_leaves(
+    const Layout* tree, const Number* points, Py_ssize_t count, Py_ssize_t point_step,
+    Py_ssize_t axis_step, int32_t* leaves,
 ) noexcept nogil:
-    """Find the leaf of each query. points has room for LOCATE_BATCH of them."""
+    """Descend with at most LOCATE_BATCH points."""
     cdef Py_ssize_t nodes[LOCATE_BATCH]
-    cdef Py_ssize_t i, node, count, start = 0
+    cdef const Number* starts[LOCATE_BATCH]
+    cdef Py_ssize_t i, node
+    for i in range(LOCATE_BATCH):
+        nodes[i], starts[i] = 1, points + min(i, count - 1) * point_step
+    for _ in range(tree.depth):
+        for i in range(LOCATE_BATCH):
+            node = nodes[i]
+            nodes[i] = 2 * node + (starts[i][tree.axes[node] * axis_step] >= tree.cuts[node])
+    for i in range(count):
+        leaves[i] = <int32_t>nodes[i]
+
+
+cdef void locate(const Layout* tree, Space space, Job job, int32_t* leaves) noexcept nogil:
+    """Find the leaf of each query. Rows that are their own points are read where they lie."""
+    cdef Py_ssize_t count, start = 0, item = job.dense_queries.view.itemsize
+    cdef Py_ssize_t step = LOCATE_BATCH if space.mapping == IDENTITY else LANES
+    cdef int32_t numbers[LANES]
+    cdef const char* rows
     while start < job.n_queries:
-        count = min(job.n_queries - start, <Py_ssize_t>LOCATE_BATCH)
-        for i in range(count):
-            space.read_point(job.dense_queries, start + i, job.row_buffer, points + i * tree.width)
-            nodes[i] = 1
-        for _ in range(tree.depth):
-            for i in range(count):
-                node = nodes[i]
-                nodes[i] = 2 * node + (points[i * tree.width + tree.axes[node]] >= tree.cuts[node])
-        for i in range(count):
-            leaves[start + i] = <int32_t>nodes[i]
-        start += count
+        rows, count = job.dense_queries.address(start), min(job.n_queries - start, step)
+        if space.mapping != IDENTITY:
+            number_lanes(numbers, start, job.n_queries)
+            space.read_points(job.dense_queries, numbers, job.row_buffer, job.strip)
+            find_leaves(tree, <const double*>job.strip, count, 1, LANES, leaves + start)
+        elif item == 8:
+            find_leaves(tree, <const double*>rows, count, tree.width, 1, leaves + start)
+        elif item == 4:
+            find_leaves(tree, <const float*>rows, count, tree.width, 1, leaves + start)
+        else:
+            find_leaves(tree, <const uint8_t*>rows, count, tree.width, 1, leaves + start)
+        start += step
 
 
 cdef int32_t* order_by_leaf(const Layout* tree, Job job, const int32_t* leaves) except NULL nogil:

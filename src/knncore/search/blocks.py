@@ -45,19 +45,18 @@ class Blocks(NamedTuple):
     guide: Guide | None = None
 
 
-def build_guide(training: Training, max_depth: int = MAX_DEPTH) -> Guide:
-    """Return the guide for the training rows, or a coarser one."""
+def build_guide(training: Training, block_rows: int = BOXED_ROWS) -> Guide:
+    """Return a guide whose leaves each stand for about this many training rows."""
     ids = training.ids
-    depth = min(max(round(math.log2(len(ids) / BOXED_ROWS)), 1), max_depth)
+    depth = min(max(round(math.log2(len(ids) / block_rows)), 1), MAX_DEPTH)
     sample = np.ascontiguousarray(ids[:: max(len(ids) // (GUIDE_ROWS << depth), 1)])
     tree = build_tree(training._replace(ids=sample, next_copy=None), depth)
     return Guide(tree, depth, training.probe(tree, 1))
 
 
-def plain_blocks(training: Training) -> Blocks:
-    """Return the rows in their own order."""
-    count = len(training.ids)
-    return Blocks(training.ids, np.minimum(np.arange(0, count + PLAIN_ROWS, PLAIN_ROWS), count))
+def plain_blocks(ids: np.ndarray) -> Blocks:
+    """Return some rows in their own order."""
+    return Blocks(ids, np.minimum(np.arange(0, len(ids) + PLAIN_ROWS, PLAIN_ROWS), len(ids)))
 
 
 def boxed_blocks(training: Training, guide: Guide) -> Blocks:

@@ -4,9 +4,18 @@ from typing import Any
 
 from knncore import _core
 from knncore.search import screen, tree
-from knncore.search.blocks import MAX_DEPTH, Guide, boxed_blocks, build_guide, plain_blocks
+from knncore.search.blocks import (
+    BOXED_ROWS,
+    PLAIN_ROWS,
+    Guide,
+    boxed_blocks,
+    build_guide,
+    plain_blocks,
+)
+from knncore.search.grids import lattice_grid
 from knncore.search.metrics import Metric
 from knncore.search.searcher import Searcher
+from knncore.search.survey import Survey
 from knncore.search.threads import run_chunks
 from knncore.search.training import Training
 
@@ -15,7 +24,8 @@ MIN_SCREENED_ROWS = 192  # under a plain metric, fewer are scanned as fast as th
 MIN_GUIDED_ROWS = 2048
 ALWAYS_TREE_WIDTH = 4
 ALWAYS_BOXED_WIDTH = 12
-GLANCE_WIDTH, GLANCE_DEPTH = 32, 4  # wider rows rarely prune, so a small guide is tried first
+GLANCE_WIDTH, GLANCE_BLOCKS = 32, 16  # wider rows rarely prune, so a small guide is tried first
+MIN_GROUPED_ROWS = 8192  # with fewer, stopping early saves less than grouping them costs
 
 
 def dense_searcher(training: Training, metric: Metric, algorithm: str) -> Searcher:
@@ -32,7 +42,7 @@ def dense_searcher(training: Training, metric: Metric, algorithm: str) -> Search
 
     is_tiny = count * training.geometry.formula.cost < MIN_SCREENED_ROWS * space.width
     guide, can_screen = _useful_guide(training), screen.can_screen(space) and not is_tiny
-    lattice = screen.lattice_grid(training) if can_screen else None
+    lattice = lattice_grid(training) if can_screen else None
     if algorithm == "auto":
         rival = _scan_seconds(training)
         if can_screen:
@@ -41,8 +51,11 @@ def dense_searcher(training: Training, metric: Metric, algorithm: str) -> Search
             return searcher
     if not can_screen:
         return _scan(training)
-    blocks = plain_blocks(training) if guide is None else boxed_blocks(training, guide)
-    engine, seconds = screen.build_screen(training, lattice, blocks)
+    survey = Survey(training)
+    if guide is None and count >= MIN_GROUPED_ROWS and survey.stops_early:
+        guide = build_guide(training, PLAIN_ROWS)  # a tile stops early if its rows are alike
+    blocks = plain_blocks(training.ids) if guide is None else boxed_blocks(training, guide)
+    engine, seconds = screen.build_screen(survey, lattice, blocks)
     return Searcher("screen", engine, seconds, SCAN_BATCH, divides_rows=guide is None)
 
 
@@ -64,9 +77,10 @@ def _useful_guide(training: Training) -> Guide | None:
     width, count = training.geometry.space.width, len(training.ids)
     if count < MIN_GUIDED_ROWS:
         return None
-    guide = build_guide(training, GLANCE_DEPTH if width > GLANCE_WIDTH else MAX_DEPTH)
-    if width > GLANCE_WIDTH and guide.prunes:
-        guide = build_guide(training)
+    needs_glance = width > GLANCE_WIDTH and count > 2 * GLANCE_BLOCKS * BOXED_ROWS
+    if needs_glance and not build_guide(training, count // GLANCE_BLOCKS).prunes:
+        return None
+    guide = build_guide(training)
     return guide if guide.prunes or width <= ALWAYS_BOXED_WIDTH else None
 
 

@@ -1,0 +1,95 @@
+"""Choosing the grid on which the screen rounds its points.
+
+Any grid gives the same answers. A poor one only leaves more rows to be measured.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from knncore import _core
+from knncore.search.spaces import rough_centre
+from knncore.search.training import Training
+
+HEADROOM = 4  # an int16 grid reaches this many times as far as 99% of the rows
+# Under 16-bit sums a lap's share of a row and of a query may each be 181 steps long. This length,
+# for the longest in a sample, leaves nearly every query room to keep the rows' grid.
+LAP_LENGTH = 160
+SHORT_SPAN = 62  # whole numbers that are this close fit those sums, however they are arranged
+
+
+class Grid(NamedTuple):
+    """Codes are ``round((point - centre) * scale)``. A row with a larger residual is a stray."""
+
+    centre: np.ndarray
+    scale: float
+    has_bytes: bool
+    max_residual: float = math.inf
+
+
+class Extremes(NamedTuple):
+    """The largest measures of some coded rows, in steps."""
+
+    residual: float
+    length: float
+    lap_length: float
+
+
+def takes_bytes(space: Any) -> bool:
+    """Say whether this build has byte codes for a space."""
+    return _core.kernels.BYTE_SUM_BITS > 0 and space.norm == _core.kernels.Norm.L2
+
+
+def lattice_grid(training: Training) -> Grid | None:
+    """Return a byte grid that holds the rows exactly, if they seem to be byte-valued."""
+    space, (low, high, _) = training.geometry.space, training.extent
+    if not takes_bytes(space) or space.mapping != _core.kernels.Mapping.IDENTITY:
+        return None
+    if high - low < 1e-300:
+        return None
+    few = training.rows[:: max(len(training.rows) // 8, 1)].astype(np.float64) - low
+    span = 255 if _core.kernels.BYTE_SUM_BITS == 32 else SHORT_SPAN
+    for scale in span // (high - low), span / (high - low):  # integers; pixels divided by 255
+        steps = few * scale
+        if scale and np.abs(steps - np.rint(steps)).max() < 1e-3:
+            return Grid(np.full(space.width, low + (span + 1) // 2 / scale), scale, True)
+    return None
+
+
+def byte_grid(training: Training, points: np.ndarray, code: Callable[[Grid], Extremes]) -> Grid:
+    """Return a byte grid for rows like a sample's points, which ``code`` rounds on trial."""
+    space, (least, most, _) = training.geometry.space, training.extent
+    low, high = points.min(axis=0), points.max(axis=0)
+    reach = 0.66 * (high - low).max()  # on Gaussian rows 5 deviations, which leaves the fewest
+    centre, scale = np.clip(points.mean(axis=0), high - reach, low + reach), _scale(127.5, reach)
+    if _core.kernels.BYTE_SUM_BITS == 16:
+        scale *= LAP_LENGTH / max(code(Grid(centre, scale, True)).lap_length, LAP_LENGTH)
+        centre = low + np.rint((centre - low) * scale) / scale  # a blank pixel then has no error
+    elif space.mapping == _core.kernels.Mapping.IDENTITY and most - least < 2 * reach:
+        scale = _scale(255, most - least)
+        centre = np.full(space.width, least + 128 / scale)
+    # Uniform rounding errors have a squared length of width / 12, give or take sqrt(width / 180).
+    # Those of whole numbers may be far from uniform.
+    deviation, seen = math.sqrt(space.width / 180), code(Grid(centre, scale, True)).residual
+    return Grid(centre, scale, True, math.sqrt(max(seen**2, space.width / 12) + 2.5 * deviation))
+
+
+def wide_grid(space: Any, points: np.ndarray) -> Grid:
+    """Return an int16 grid for rows like a sample's points."""
+    centre = rough_centre(points)
+    offsets = points - centre
+    if space.norm == _core.kernels.Norm.L2:
+        steps, lengths = 32767, np.sqrt(np.einsum("ij,ij->i", offsets, offsets))
+    else:
+        steps, lengths = 16383, np.abs(offsets).max(axis=1)
+    lengths.sort()
+    usual = lengths[len(lengths) * 99 // 100] or lengths[-1]
+    half_steps = {"L2": math.sqrt(space.width), "L1": space.width, "LINF": 1}
+    max_residual = 0.51 * half_steps[_core.kernels.Norm(space.norm).name]
+    return Grid(centre, _scale(steps / HEADROOM, usual), False, max_residual)
+
+
+def _scale(steps: float, length: float) -> float:
+    return steps / max(length, 1e-300) if length > 0 else 1.0
