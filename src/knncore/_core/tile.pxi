@@ -33,10 +33,13 @@ cdef struct Alone:
     char tag
 cdef struct Together:
     char tag
+cdef struct Sprinting:  # together, over a single lap
+    char tag
 
 ctypedef fused Crew:
     Alone
     Together
+    Sprinting
 
 cdef struct Lap:
     # What a query needs for one lap.
@@ -132,25 +135,14 @@ cdef inline bint is_hopeless(
     return not hits
 
 
-cdef inline void score_panel(Step* step, Crew* crew, Tile* tile, Py_ssize_t number) noexcept nogil:
+cdef inline void note_hits(
+    Step* step, Crew* crew, Words merits[][TILE_VECTORS], Tile* tile, Py_ssize_t number
+) noexcept nogil:
     """Note which queries have a hit in a panel, and if any has, store its merits."""
-    cdef Words merits[TILE_QUERIES][TILE_VECTORS]
     cdef unsigned hits[TILE_QUERIES]
-    cdef Words best
-    cdef Py_ssize_t lap = 0, start = number * PANEL
-    cdef const int32_t* panel = tile.panels + start * (tile.n_words + tile.n_credits)
     cdef unsigned any_hits = 0
+    cdef Words best
     cdef int q, v
-    for q in range(size_of(crew)):
-        for v in range(TILE_VECTORS):
-            merits[q][v] = load_words(tile.biases[q] + start + v * WORD_LANES)
-    while True:
-        add_lap(step, crew, merits, tile, panel, lap)
-        if lap < tile.n_credits and is_hopeless(step, crew, merits, tile, panel, lap):
-            return
-        lap += 1
-        if lap * LAP >= tile.n_words:
-            break
     for q in range(size_of(crew)):
         for v in range(TILE_VECTORS):
             merits[q][v] = merit_of(step, merits[q][v])
@@ -161,17 +153,37 @@ cdef inline void score_panel(Step* step, Crew* crew, Tile* tile, Py_ssize_t numb
         for q in range(size_of(crew)):
             tile.hits[q] |= <uint64_t>(hits[q] != 0) << number
             for v in range(TILE_VECTORS):
-                store_words(tile.merits[q] + start + v * WORD_LANES, merits[q][v])
+                store_words(tile.merits[q] + number * PANEL + v * WORD_LANES, merits[q][v])
 
 
-cdef void score_run(Step* step, Tile* tile, Py_ssize_t n_panels, bint alone) noexcept nogil:
-    """Score some panels for a whole tile of queries, or for its first query alone."""
-    cdef Py_ssize_t number
+cdef void score_panels(Step* step, Crew* crew, Tile* tile, Py_ssize_t n_panels) noexcept nogil:
+    cdef Words merits[TILE_QUERIES][TILE_VECTORS]
+    cdef Py_ssize_t number, lap
+    cdef const int32_t* panel
+    cdef int q, v
     for number in range(n_panels):
-        if alone:
-            score_panel(step, <Alone*>NULL, tile, number)
-        else:
-            score_panel(step, <Together*>NULL, tile, number)
+        panel, lap = tile.panels + number * PANEL * (tile.n_words + tile.n_credits), 0
+        for q in range(size_of(crew)):
+            for v in range(TILE_VECTORS):
+                merits[q][v] = load_words(tile.biases[q] + number * PANEL + v * WORD_LANES)
+        while True:
+            add_lap(step, crew, merits, tile, panel, lap)
+            if Crew is Sprinting or (lap + 1) * LAP >= tile.n_words:
+                note_hits(step, crew, merits, tile, number)
+                break
+            elif tile.n_credits and is_hopeless(step, crew, merits, tile, panel, lap):
+                break
+            lap += 1
+
+
+cdef inline void score_run(Step* step, Tile* tile, Py_ssize_t n_panels, bint alone) noexcept nogil:
+    """Score some panels for a whole tile of queries, or for its first query alone."""
+    if alone:
+        score_panels(step, <Alone*>NULL, tile, n_panels)
+    elif tile.n_words <= LAP:
+        score_panels(step, <Sprinting*>NULL, tile, n_panels)
+    else:
+        score_panels(step, <Together*>NULL, tile, n_panels)
 
 
 cdef inline uint64_t mask_above(const int32_t* values, int32_t floor, int count) noexcept nogil:

@@ -16,7 +16,7 @@ from knncore.search.training import Training
 HEADROOM = 4  # an int16 grid reaches this many times as far as 99% of the rows
 # Under 16-bit sums a lap's share of a row and of a query may each be 181 steps long. This length,
 # for the longest in a sample, leaves nearly every query room to keep the rows' grid.
-LAP_LENGTH = 160
+LAP_LENGTH = 170
 SHORT_SPAN = 62  # whole numbers that are this close fit those sums, however they are arranged
 
 

@@ -44,6 +44,8 @@ def build_screen(survey: Survey, lattice: Grid | None, blocks: Blocks) -> tuple[
         return _pack(training, grid, blocks, order, has_credits)
 
     wide, narrow = (query_seconds(training, has_bytes, blocks.guide) for has_bytes in (False, True))
+    if has_credits:
+        wide, narrow = wide * survey.share_scored, narrow * (survey.share_scored + 0.1)
     if lattice is not None:
         screen, extremes = pack(lattice)
         if extremes.residual < 0.01 * math.sqrt(space.width):

@@ -6,11 +6,11 @@ import numpy as np
 
 from knncore import _core
 from knncore.search.rows import sample_of
+from knncore.search.spaces import rough_centre
 from knncore.search.training import Training
 
 SAMPLE_ROWS = 256
 GLANCE_ROWS, GLANCE_QUERIES = 128, 7
-EARLY_SHARE = 0.45  # stopping early gained at 0.37 (usps), and did not at 0.71 (sift_flann)
 
 
 class Survey:
@@ -31,11 +31,10 @@ class Survey:
 
     @cached_property
     def _offsets(self) -> np.ndarray:
-        """Some of the points, centred, in a unit whose squares cannot overflow."""
-        few = self.points[:: SAMPLE_ROWS // GLANCE_ROWS]
-        offsets = few - few.mean(axis=0)
-        offsets *= 1 / max(offsets.max(), -offsets.min(), 1e-300)
-        return offsets
+        """Some of the points, centred, and cut to one length so that outliers count no more."""
+        offsets = self.points[:: SAMPLE_ROWS // GLANCE_ROWS] - rough_centre(self.points)
+        offsets /= np.abs(offsets).sum(axis=1, keepdims=True) + 1e-300
+        return offsets - offsets.mean(axis=0)
 
     @cached_property
     def _variances(self) -> np.ndarray:
@@ -47,14 +46,20 @@ class Survey:
         return np.argsort(-self._variances).astype(np.int32)
 
     @cached_property
-    def stops_early(self) -> bool:
-        """Whether the leading features alone put most rows well past a point's neighbours."""
+    def share_scored(self) -> float:
+        """The share of the features after which a tile would stop, if they came in order."""
         if self.space.width <= 4 * _core.kernels.LAP_WORDS:
-            return False
+            return 1.0
         offsets, queries = self._offsets, self._offsets[:GLANCE_QUERIES]
         squares = np.einsum("ij,ij->i", offsets, offsets)
         gaps = squares + squares[: len(queries), None] - 2 * np.einsum("ij,kj", queries, offsets)
         np.fill_diagonal(gaps, np.inf)
         nearest = np.sort(gaps.min(axis=1))[len(queries) // 2]
-        leading = self.order[: int(EARLY_SHARE * self.space.width)]
-        return bool(self._variances[leading].sum() > nearest)  # a typical pair has twice this
+        # By then a typical pair has twice the squared gap of neighbours. Fitted to seven sets.
+        needed = np.searchsorted(np.cumsum(self._variances[self.order]), nearest)
+        return min(0.15 + 1.8 * int(needed) / self.space.width, 1.0)
+
+    @property
+    def stops_early(self) -> bool:
+        """Whether that saves more than checking for it costs."""
+        return self.share_scored < 0.85
