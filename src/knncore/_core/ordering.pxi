@@ -4,7 +4,7 @@
 cdef enum:
     SHORT_LIST = 24 + 24 * (LANES == 8)  # counting ranks beats partitioning up to here
     PADDING = 2 * LANES + 2 * (LANES == 1)
-    WIDEST_MOVE = LANES << (WORD_LANES == 16)  # only AVX-512 compresses 32-bit lanes as such
+    WIDEST_MOVE = LANES << (WORD_LANES >= 8)  # narrower vectors move 32-bit values as float64
     MAX_PARTITIONS = 64  # deeper than this the pivots are failing, and the heap takes over
 
 cdef double[8] LANE_NUMBERS = [0, 1, 2, 3, 4, 5, 6, 7]
