@@ -25,7 +25,7 @@ else:
         COMPILE_FLAGS.append("-g0")
 
 # Each -mno flag keeps a build to its own section of simd.h under CFLAGS=-march=native.
-AVX2 = ["-mavx2", "-mbmi", "-mbmi2", "-mpopcnt"]
+AVX2 = ["-mavx2", "-mfma", "-mbmi", "-mbmi2", "-mpopcnt"]
 AVX512 = [*AVX2, "-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl", "-mavx512vnni"]
 builds: dict[str, list[str]] = {"knncore_baseline": []}
 if PLATFORM == "win-amd64":  # MSVC has no switch for the vector popcount.

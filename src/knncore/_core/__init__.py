@@ -13,7 +13,7 @@ from numpy._core._multiarray_umath import __cpu_features__  # type: ignore[impor
 REQUIRED_FEATURES = {
     "baseline": (),
     "dotprod": ("ASIMDDP",),
-    "avx2": ("AVX2", "POPCNT"),
+    "avx2": ("AVX2", "FMA3", "POPCNT"),
     "vnni": ("AVX512_SKX", "AVX512VNNI"),
     "avx512": ("AVX512_SKX", "AVX512VNNI", "AVX512VPOPCNTDQ"),
 }

@@ -149,17 +149,35 @@ cdef inline float box_limit(const Aim* aim, const Shortlist* shortlist) noexcept
     return <float>min(max(limit - aim.clipped, 0.0) * BOX_STRETCH + 1, <double>FLT_MAX)
 
 
-cdef inline void offer_panel(
-    Shortlist* shortlist, const Aim* aim, const int32_t* merits, const int32_t* ids, uint64_t mask
+cdef inline Py_ssize_t list_hits(
+    const int32_t* merits, int32_t floor, uint64_t panels, const uint64_t* occupied, int32_t* hits
 ) noexcept nogil:
-    cdef Pairs pairs = shortlist.pairs
-    cdef Py_ssize_t row, count = shortlist.count
-    while mask:
-        row = lowest_bit(mask)
-        mask &= mask - 1
-        put(pairs, count, score_of(aim, merits[row]), ids[row])
-        count += 1
-    shortlist.count = count
+    """List the slots above a floor in some panels. The first two of a panel take no branch."""
+    cdef Py_ssize_t panel, count = 0
+    cdef uint64_t mask
+    while panels:
+        panel = lowest_bit(panels)
+        panels &= panels - 1
+        mask = mask_above(merits + panel * PANEL, floor, PANEL) & occupied[panel]
+        while True:
+            for _ in range(2):
+                hits[count] = <int32_t>(panel * PANEL + lowest_bit(mask | 1ULL << 63))
+                count += mask != 0
+                mask &= mask - 1
+            if not mask:
+                break
+    return count
+
+
+cdef inline void offer_hits(
+    Shortlist* shortlist, const Aim* aim, const int32_t* merits, const int32_t* ids,
+    const int32_t* hits, Py_ssize_t count,
+) noexcept nogil:
+    cdef Pairs pairs = skip(shortlist.pairs, shortlist.count)
+    cdef Py_ssize_t i
+    for i in range(count):
+        put(pairs, i, score_of(aim, merits[hits[i]]), ids[hits[i]])
+    shortlist.count += count
 
 
 cdef int seed(

@@ -86,16 +86,17 @@ cdef inline void round_word(
         if place < MAX_BOX_WIDTH:
             store(&codes.leading[place][0], rounded)
         tally.residual = grow_norm(norm, tally.residual, subtract(steps, rounded))
-        tally.total = add(tally.total, rounded)
-        tally.halves[half] = add(tally.halves[half], multiply(rounded, rounded))
-        parts = add(parts, multiply(rounded, fill(1 << 32 // n_parts * part)))
+        if Step is Overlap16 or (Step is Dot8 and DOT8_BITS == 32):
+            tally.total = add(tally.total, rounded)
+        tally.halves[half] = add_product(tally.halves[half], rounded, rounded)
+        parts = add_product(parts, rounded, fill(1 << 32 // n_parts * part))
     store(words, parts)
     for lane in range(LANES):
         words[lane] ^= flips
 
 
 cdef inline void round_as(
-    Step* step, const Grid* grid, const double* points, Reals scale, Codes* codes
+    Step* step, Grid grid, const double* points, Reals scale, Codes* codes
 ) noexcept nogil:
     cdef Reals square = fill(0), lap_square = fill(0)
     cdef Py_ssize_t lap, word
@@ -104,7 +105,7 @@ cdef inline void round_as(
     for lap in range(grid.n_laps):
         tally.halves[0] = tally.halves[1] = fill(0)
         for word in range(lap * LAP, min((lap + 1) * LAP, grid.n_words)):
-            round_word(step, grid, points, scale, codes, word, &tally)
+            round_word(step, &grid, points, scale, codes, word, &tally)
         square = add(square, add(tally.halves[0], tally.halves[1]))
         lap_square = maximum(lap_square, maximum(tally.halves[0], tally.halves[1]))
         store(&codes.sizes[lap].total[0], tally.total)
@@ -117,13 +118,13 @@ cdef void round_to_grid(const Grid* grid, double* points, Reals scale, Codes* co
     """Code LANES points, which have room for one more coordinate. What is out of range is clipped."""
     store(points + grid.width * LANES, fill(0))
     if grid.bytes:
-        round_as(<Dot8*>NULL, grid, points, scale, codes)
+        round_as(<Dot8*>NULL, grid[0], points, scale, codes)
     elif grid.norm == L2:
-        round_as(<Dot16*>NULL, grid, points, scale, codes)
+        round_as(<Dot16*>NULL, grid[0], points, scale, codes)
     elif grid.norm == L1:
-        round_as(<Overlap16*>NULL, grid, points, scale, codes)
+        round_as(<Overlap16*>NULL, grid[0], points, scale, codes)
     else:
-        round_as(<Widest16*>NULL, grid, points, scale, codes)
+        round_as(<Widest16*>NULL, grid[0], points, scale, codes)
 
 
 cdef inline Reals half_size(const Grid* grid, const Codes* codes, Py_ssize_t lap) noexcept nogil:

@@ -199,19 +199,13 @@ cdef class Screen(Scan):
         cdef uint64_t panels = sweep.tile.hits[q]
         cdef int32_t floor = aim.floor
         cdef double limit = shortlist.limit
-        cdef Py_ssize_t panel
+        cdef int32_t hits[RUN_ROWS + 1]
         if shortlist.k and panels == first_bits((run.count + PANEL - 1) // PANEL):
             seed(job, shortlist, aim, merits, occupied, round_up(run.count, PANEL))
             floor = merit_floor(aim, aim.base, shortlist.limit)
-        job.reserve(shortlist, PANEL)
-        while panels:
-            panel = lowest_bit(panels)
-            panels &= panels - 1
-            offer_panel(
-                shortlist, aim, merits + panel * PANEL, self.ids + run.place + panel * PANEL,
-                mask_above(merits + panel * PANEL, floor, PANEL) & occupied[panel],
-            )
-            job.reserve(shortlist, PANEL)
+        cdef Py_ssize_t count = list_hits(merits, floor, panels, occupied, hits)
+        job.reserve(shortlist, count)
+        offer_hits(shortlist, aim, merits, self.ids + run.place, hits, count)
         if shortlist.count >= shortlist.review_at:
             self.review(job, shortlist)
             # Measuring picked rows costs about three times as much as scanning them.

@@ -165,12 +165,13 @@ FN Words negated_max_half(Words a) {
 }
 #if defined(__AVX512BW__)
 #define fill_bits(word) OP(set1_epi64)((int64_t)(word))
-#define add_square_f32(a, b) OP(fmadd_ps)(b, b, a)
 #else
 #define fill_bits(word) OP(set1_epi64x)((int64_t)(word))
 TERNARY(Words, dot16, OP(add_epi32)(a, OP(madd_epi16)(b, c)))
 #endif
 #if defined(__AVX2__)
+#define add_product(a, b, c) OP(fmadd_pd)(b, c, a)
+#define add_square_f32(a, b) OP(fmadd_ps)(b, b, a)
 #define min32 OP(min_epi32)
 #define max32 OP(max_epi32)
 BINARY(Words, gap16, OP(abs_epi16)(OP(sub_epi16)(a, b)))
@@ -234,6 +235,7 @@ enum { LANES = 2, WORD_LANES = 4, TILE_QUERIES = 5, TILE_VECTORS = 4, DOT8_OFFSE
 #define minimum_f32 vminq_f32
 #define maximum_f32 vmaxq_f32
 #define root_f32 vsqrtq_f32
+#define add_product vfmaq_f64
 #define add_square_f32(a, b) vfmaq_f32(a, b, b)
 #define load_bits(p) vreinterpretq_u8_u64(vld1q_u64(p))
 #define fill_bits(word) vreinterpretq_u8_u64(vdupq_n_u64(word))
@@ -327,7 +329,8 @@ FN Words negated_max_half(Words a) { return -MAX(LOW(a), HIGH(a)); }
 FN Bits count_common(Bits a, Bits b, Bits c) { for (b &= c; b; b &= b - 1) a++; return a; }
 #endif
 
-#ifndef add_square_f32
+#ifndef add_product
+#define add_product(a, b, c) add(a, multiply(b, c))
 #define add_square_f32(a, b) add_f32(a, multiply_f32(b, b))
 #endif
 #if defined(__GNUC__) && defined(OP)

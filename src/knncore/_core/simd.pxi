@@ -30,6 +30,7 @@ cdef extern from "simd.h" nogil:
     Reals add(Reals a, Reals b)
     Reals subtract(Reals a, Reals b)
     Reals multiply(Reals a, Reals b)
+    Reals add_product(Reals a, Reals b, Reals c)  # a + b * c, fused or not: never for a distance
     Reals divide(Reals a, Reals b)
     Reals minimum(Reals a, Reals b)  # b where a is NaN
     Reals maximum(Reals a, Reals b)  # likewise

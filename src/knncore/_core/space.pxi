@@ -136,7 +136,7 @@ cdef inline Direction on_circle(Reals angle) noexcept nogil:
 
 cdef inline Reals grow_norm(Norm norm, Reals total, Reals values) noexcept nogil:
     if norm == L2:
-        return add(total, multiply(values, values))
+        return add_product(total, values, values)
     return add(total, absolute(values)) if norm == L1 else maximum(total, absolute(values))
 
 

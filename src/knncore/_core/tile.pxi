@@ -160,6 +160,7 @@ cdef void score_panels(Step* step, Crew* crew, Tile* tile, Py_ssize_t n_panels) 
     cdef Words merits[TILE_QUERIES][TILE_VECTORS]
     cdef Py_ssize_t number, lap
     cdef const int32_t* panel
+    cdef bint is_single = Crew is Sprinting
     cdef int q, v
     for number in range(n_panels):
         panel, lap = tile.panels + number * PANEL * (tile.n_words + tile.n_credits), 0
@@ -168,7 +169,7 @@ cdef void score_panels(Step* step, Crew* crew, Tile* tile, Py_ssize_t n_panels) 
                 merits[q][v] = load_words(tile.biases[q] + number * PANEL + v * WORD_LANES)
         while True:
             add_lap(step, crew, merits, tile, panel, lap)
-            if Crew is Sprinting or (lap + 1) * LAP >= tile.n_words:
+            if is_single or (lap + 1) * LAP >= tile.n_words:
                 note_hits(step, crew, merits, tile, number)
                 break
             elif tile.n_credits and is_hopeless(step, crew, merits, tile, panel, lap):
