@@ -10,7 +10,7 @@ from libc.math cimport (
     INFINITY, M_LN2, M_PI, M_SQRT2, NAN, asin, cos, fabs, frexp, ldexp, nextafter, pow, sin, sqrt,
 )
 from libc.stdint cimport (
-    INT32_MAX, INT32_MIN, int8_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t,
+    INT32_MAX, INT32_MIN, int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t,
 )
 from libc.stdlib cimport abs, calloc, free, realloc
 from libc.string cimport memcmp, memcpy, memmove, memset, strlen
