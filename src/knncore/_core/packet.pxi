@@ -8,8 +8,8 @@ cdef enum:
     PACKET = WORD_LANES
     # Past these, or with homes further apart than PACKET_SPAN leaves, lone queries are faster.
     PACKET_WIDTH = 12
-    PACKET_K = 40
-    PACKET_SPAN = 48
+    PACKET_K = 20 + 20 * (PACKET >= 8)
+    PACKET_SPAN = 16
     PACKET_ROWS = 8192  # a packet that has scored more gives up
     MAX_MET = 1024  # a key is a score whose last ten bits give its place among the rows met
     TRAY = 64  # rows that are scored under one limit

@@ -88,7 +88,7 @@ def _tree(training: Training, effort: float, built: Any = None) -> Searcher:
     seconds = tree.query_seconds(effort, training.geometry.space.width)
     # Queries share cached leaves if a chunk holds a few for each: halving that costs a tenth.
     return Searcher(
-        "tree", built or tree.build_tree(training), seconds, len(training.ids) // 12 + 1
+        "tree", built or tree.build_tree(training), seconds, len(training.ids) // 6 + 1
     )
 
 
