@@ -16,7 +16,6 @@ cdef class Engine:
     cdef int32_t* ids
     cdef readonly Py_ssize_t count
     cdef const int32_t[::1] next_copy
-    cdef bint has_copies
 
     def __init__(self, Formula formula, Space space, rows, const int32_t[::1] ids, next_copy):
         self.formula, self.space, self.count = formula, space, ids.shape[0]
@@ -25,9 +24,7 @@ cdef class Engine:
         self.ids = <int32_t*>self.id_buffer.data
         memcpy(self.ids, &ids[0], self.count * sizeof(int32_t))
         memset(self.ids + self.count, 0, SPARE_IDS * sizeof(int32_t))
-        self.has_copies = next_copy is not None
-        if self.has_copies:
-            self.next_copy = next_copy
+        self.next_copy = next_copy
 
     def nearest(
         self, queries, double[:, ::1] distances, int64_t[:, ::1] indices,
@@ -177,7 +174,7 @@ cdef class Engine:
             shortlist.count = min(shortlist.count, shortlist.k)
         else:
             drop_above(shortlist, shortlist.reach)
-            if self.has_copies:
+            if self.next_copy is not None:
                 add_all_copies(job, shortlist, &self.next_copy[0])
             if job.counts_only:
                 shortlist.tally += shortlist.count
@@ -204,7 +201,7 @@ cdef class Engine:
             job.sort(shortlist.pairs, shortlist.count)
         if shortlist.count >= shortlist.k:
             shortlist.reach = shortlist.pairs.keys[shortlist.k - 1]
-        if self.has_copies:
+        if self.next_copy is not None:
             add_nearest_copies(job, shortlist, &self.next_copy[0])
         return write_nearest(job, shortlist, self.formula.kind)
 

@@ -41,6 +41,12 @@ cdef struct Packet:
     uint64_t homes
 
 
+cpdef bint suits_packets(Space space, Py_ssize_t k) noexcept:
+    """Say whether packets pay. In many dimensions a small k leaves too little ranking to share."""
+    return (PACKET > 1 and 0 < k < PACKET_K and space.norm != LP
+            and space.width <= min(3 + k, <Py_ssize_t>PACKET_WIDTH))
+
+
 cdef inline void localise(const Real* values, double origin, float* out) noexcept nogil:
     """Take the origin from 16 values."""
     cdef int v

@@ -86,9 +86,7 @@ cdef class Tree(Engine):
         return PACKET if self.takes_packets(job) else 1
 
     cdef inline bint takes_packets(self, Job job) noexcept:
-        """In many dimensions a small k leaves too little ranking to share."""
-        return (0 < job.k < PACKET_K and job.n_queries > FEW_QUERIES and self.space.norm != LP
-                and PACKET > 1 and self.layout.width <= min(3 + job.k, <Py_ssize_t>PACKET_WIDTH))
+        return job.n_queries > FEW_QUERIES and suits_packets(self.space, job.k)
 
     def leaves_of(self, rows):
         """Return the number of the leaf in which each row falls."""

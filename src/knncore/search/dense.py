@@ -22,7 +22,7 @@ from knncore.search.training import Training
 SCAN_BATCH = 96
 MIN_SCREENED_ROWS = 192  # under a plain metric, fewer are scanned as fast as they are screened
 MIN_GUIDED_ROWS = 2048
-ALWAYS_TREE_WIDTH = 4
+ALWAYS_TREE_WIDTH = 4  # and one more where queries go in packets
 ALWAYS_BOXED_WIDTH = 12
 GLANCE_WIDTH, GLANCE_BLOCKS = 32, 16  # wider rows rarely prune, so a small guide is tried first
 MIN_GROUPED_ROWS = 8192  # with fewer, stopping early saves less than grouping them costs
@@ -35,9 +35,8 @@ def dense_searcher(training: Training, metric: Metric, algorithm: str) -> Search
         return _bits(training, metric)
     if space is None:
         return _scan(training)
-    if algorithm in ("kd_tree", "ball_tree") or (
-        algorithm == "auto" and space.width <= ALWAYS_TREE_WIDTH
-    ):
+    tree_width = ALWAYS_TREE_WIDTH + _core.kernels.suits_packets(space, training.expected_k)
+    if algorithm in ("kd_tree", "ball_tree") or (algorithm == "auto" and space.width <= tree_width):
         return _tree(training, min(count, 40 * 1.9 ** min(space.width, 40)))
 
     is_tiny = count * training.geometry.formula.cost < MIN_SCREENED_ROWS * space.width
@@ -69,7 +68,7 @@ def _tree_if_faster(training: Training, guide: Guide | None, rival: float) -> Se
         effort = training.probe(built, training.expected_k + 1)
     else:
         return None
-    return _tree(training, effort, built) if tree.query_seconds(effort, width) < rival else None
+    return _tree(training, effort, built) if tree.query_seconds(training, effort) < rival else None
 
 
 def _useful_guide(training: Training) -> Guide | None:
@@ -85,7 +84,7 @@ def _useful_guide(training: Training) -> Guide | None:
 
 
 def _tree(training: Training, effort: float, built: Any = None) -> Searcher:
-    seconds = tree.query_seconds(effort, training.geometry.space.width)
+    seconds = tree.query_seconds(training, effort)
     # Queries share cached leaves if a chunk holds a few for each: halving that costs a tenth.
     return Searcher(
         "tree", built or tree.build_tree(training), seconds, len(training.ids) // 6 + 1

@@ -42,6 +42,9 @@ def build_tree(training: Training, depth: int | None = None) -> Any:
     return tree
 
 
-def query_seconds(effort: float, width: int) -> float:
-    """Return the time of a query that scores this many rows and boxes."""
-    return 0.2e-6 + effort * (0.55e-9 + width * 0.09e-9) * (8 / _core.kernels.VECTOR_LANES) ** 0.8
+def query_seconds(training: Training, effort: float) -> float:
+    """Return the time of a query that scores this many rows and boxes when it is alone."""
+    kernels, space = _core.kernels, training.geometry.space
+    per_row = (0.55e-9 + space.width * 0.09e-9) * (8 / kernels.VECTOR_LANES) ** 0.8
+    is_shared = kernels.suits_packets(space, training.expected_k)  # fitted to 28 data sets
+    return (0.2e-6 + effort * per_row) * (min(0.5 + effort / 4000, 1.0) if is_shared else 1.0)
