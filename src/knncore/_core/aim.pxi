@@ -19,6 +19,7 @@ cdef struct Aim:
     double length  # of the query's point, in steps
     double clipped  # the part of every score that the boxes do not see
     double unit  # the step of the query's own grid, in the rows' steps
+    Py_ssize_t home  # the block in which the guide puts it, or -1
     bint abandoned  # to the exact scan
 
 

@@ -1,32 +1,34 @@
 # Boolean metrics, and Hamming on 0/1 rows: a scan over packed bits.
 #
-#     packed[strip][word][row of the strip], 64 features to a word
+#     packed[strip][word][row of the strip], BITS_PER_BYTE features to each byte of a word
 
 cdef enum:
     BIT_VECTORS = 4
-    BIT_STRIP = BIT_VECTORS * LANES
-    BIT_BLOCK = 1024
+    BIT_STRIP = BIT_VECTORS * WORD_LANES
+    BIT_BLOCK = 512
     WORDS_PER_COUNT = 31  # as many as count_common can add up
 
+# Adding this to a small float32 rounds it to an integer, which is then added to the bits.
+cdef float WHOLE_NUMBERS = 1.5 * 2.0 ** 23
+
 cdef struct Sieve:
-    # A row within the limit shares at least slope * (its own bits) + offset with the query.
-    Reals slope, offset
+    # A row within the limit shares more than slope * (its own bits) + offset with the query.
+    Singles slope, offset
 
 
-cdef inline double pack_bits(
-    const double* row, Py_ssize_t width, uint64_t* words, Py_ssize_t stride
+cdef inline Py_ssize_t pack_bits(
+    const Number* row, Py_ssize_t width, int32_t* words, Py_ssize_t n_words
 ) noexcept nogil:
-    """Set a bit for each value that is not 0, and return their number. row is padded with 0."""
-    cdef Py_ssize_t v, word, n_vectors = (width + LANES - 1) // LANES, ones = 0
-    cdef uint64_t bits
-    cdef unsigned mask
-    for word in range((width + 63) // 64):
-        bits = 0
-        for v in range(min(64 // LANES, n_vectors - word * (64 // LANES))):
-            mask = mask_at_most(absolute(load(row + word * 64 + v * LANES)), fill(0)) ^ ALL_LANES
-            bits |= <uint64_t>mask << (v * LANES)
-            ones += count_lanes(mask)
-        words[word * stride] = bits
+    """Set a bit for each value that is not 0, and return their number."""
+    cdef uint8_t* packed = <uint8_t*>words
+    cdef Py_ssize_t j, n_bytes = 4 * n_words
+    cdef int bit, ones = 0
+    memset(packed, 0, n_bytes)
+    for bit in range(BITS_PER_BYTE):
+        for j in range(min(n_bytes, width - bit * n_bytes)):
+            packed[j] |= <uint8_t>(1 << bit) if row[bit * n_bytes + j] != 0 else 0
+    for j in range(width):
+        ones += row[j] != 0
     return ones
 
 
@@ -41,43 +43,51 @@ cdef inline bint is_binary(const double* row, Py_ssize_t width) noexcept nogil:
 @cython.final
 cdef class BitScan(Scan):
     cdef Buffer packed_buffer, ones_buffer
-    cdef uint64_t* packed
-    cdef double* ones
+    cdef int32_t* packed
+    cdef float* ones
     cdef Py_ssize_t n_words
     cdef readonly Py_ssize_t n_strips
 
     def __init__(self, formula, space, rows, ids, next_copy):
         Scan.__init__(self, formula, space, rows, ids, next_copy)
-        self.n_words = (self.rows.width + 63) // 64
+        self.n_words = (self.rows.width - 1) // (4 * BITS_PER_BYTE) + 1
         self.n_strips = (self.count + BIT_STRIP - 1) // BIT_STRIP
-        self.packed_buffer = Buffer(self.n_strips * BIT_STRIP * self.n_words * sizeof(uint64_t))
-        self.ones_buffer = Buffer(self.n_strips * BIT_STRIP * sizeof(double))
-        self.packed, self.ones = <uint64_t*>self.packed_buffer.data, <double*>self.ones_buffer.data
+        self.packed_buffer = Buffer(self.n_strips * BIT_STRIP * self.n_words * sizeof(int32_t))
+        self.ones_buffer = Buffer(self.n_strips * BIT_STRIP * sizeof(float))
+        self.packed, self.ones = <int32_t*>self.packed_buffer.data, <float*>self.ones_buffer.data
+        cdef Py_ssize_t last = (self.n_strips - 1) * BIT_STRIP
+        memset(self.packed + last * self.n_words, 0, BIT_STRIP * self.n_words * sizeof(int32_t))
+        memset(self.ones + last, 0, BIT_STRIP * sizeof(float))
 
     def pack(self, Py_ssize_t start, Py_ssize_t stop, bint must_be_binary):
         """Pack a range of strips. Return False if values must be 0 or 1, and one is not."""
         cdef Arena arena = Arena()
         cdef double* row = arena.doubles(self.rows.width)
-        cdef uint64_t* words
+        cdef int32_t* words = <int32_t*>arena.allocate(self.n_words * sizeof(int32_t))
         cdef bint binary = True
-        cdef Py_ssize_t slot, lane
+        cdef Py_ssize_t slot, word, lane, width = self.rows.width, n_words = self.n_words
         with nogil:
-            for slot in range(start * BIT_STRIP, stop * BIT_STRIP):
-                self.rows.read(self.ids[slot], row)
+            for slot in range(start * BIT_STRIP, min(stop * BIT_STRIP, self.count)):
+                if self.rows.view.itemsize == 1:
+                    self.ones[slot] = pack_bits(<const uint8_t*>self.rows.address(self.ids[slot]),
+                                                width, words, n_words)
+                else:
+                    self.rows.read(self.ids[slot], row)
+                    self.ones[slot] = pack_bits(row, width, words, n_words)
+                    binary &= not must_be_binary or is_binary(row, width)
                 lane = slot % BIT_STRIP
-                words = self.packed + (slot - lane) * self.n_words + lane
-                self.ones[slot] = pack_bits(row, self.rows.width, words, BIT_STRIP)
-                binary &= not must_be_binary or is_binary(row, self.rows.width)
+                for word in range(n_words):
+                    self.packed[(slot - lane) * n_words + word * BIT_STRIP + lane] = words[word]
         return binary
 
     cdef open(self, Job job):
         Scan.open(self, job)
-        job.engine_state = job.allocate(job.batch * self.n_words * sizeof(uint64_t))
+        job.engine_state = job.allocate(job.batch * self.n_words * sizeof(int32_t))
 
     cdef int search(self, Job job, Py_ssize_t count) except -1 nogil:
         cdef Shortlist* unpackable[MAX_BATCH]
         cdef Shortlist* packable[MAX_BATCH]
-        cdef uint64_t* words = <uint64_t*>job.engine_state
+        cdef int32_t* words = <int32_t*>job.engine_state
         cdef Shortlist* shortlist
         cdef Py_ssize_t i, size, n_packable = 0, width = self.rows.width
         cdef Py_ssize_t first = job.share_start(self.n_strips, 0) * BIT_STRIP, start = first
@@ -89,7 +99,7 @@ cdef class BitScan(Scan):
                 continue
             restart(shortlist, make_ruler(FINAL, 1, 0), None)
             shortlist.summary = pack_bits(
-                shortlist.query, width, words + n_packable * self.n_words, 1
+                shortlist.query, width, words + n_packable * self.n_words, self.n_words
             )
             packable[n_packable] = shortlist
             n_packable += 1
@@ -97,32 +107,30 @@ cdef class BitScan(Scan):
             size = min(stop - start, <Py_ssize_t>BIT_BLOCK)
             for i in range(n_packable):
                 self.scan_bits(job, packable[i], words + i * self.n_words, start, size)
-            job.spend(n_packable * size * (self.n_words + 2) * 2)
+            job.spend(n_packable * size * (self.n_words + 2))
             start += size
         return self.scan(job, unpackable, count - n_packable, first, stop)
 
     cdef int scan_bits(
-        self, Job job, Shortlist* shortlist, const uint64_t* query, Py_ssize_t start,
+        self, Job job, Shortlist* shortlist, const int32_t* query, Py_ssize_t start,
         Py_ssize_t size,
     ) except -1 nogil:
-        cdef Reals both[BIT_VECTORS]
+        cdef Words both[BIT_VECTORS]
+        cdef int32_t counts[BIT_STRIP]
         cdef double limit = ordered_limit(shortlist)
         cdef Sieve sieve = make_sieve(self.formula.kind, shortlist.summary, self.rows.width, limit)
         cdef Py_ssize_t v, strip = start, stop = start + size, n_words = self.n_words
-        cdef const uint64_t* packed = self.packed
-        cdef const double* ones = self.ones
-        cdef unsigned passing
-        cdef Reals needed
+        cdef const int32_t* packed = self.packed
+        cdef const float* ones = self.ones
         job.reserve(shortlist, size + BIT_STRIP)
         while strip < stop:
             count_both(packed + strip * n_words, query, n_words, both)
-            passing = 0
-            for v in range(BIT_VECTORS):
-                needed = add(multiply(load(ones + strip + v * LANES), sieve.slope), sieve.offset)
-                passing |= mask_at_most(needed, both[v])
-            if passing:
+            if any_passes(sieve, ones + strip, both):
                 for v in range(BIT_VECTORS):
-                    self.offer_counts(shortlist, both[v], strip + v * LANES, stop, limit)
+                    store_words(counts + v * WORD_LANES, both[v])
+                for v in range((min(stop - strip, <Py_ssize_t>BIT_STRIP) + LANES - 1) // LANES):
+                    self.offer_counts(shortlist, load(&counts[v * LANES]), strip + v * LANES, stop,
+                                      limit)
             strip += BIT_STRIP
         if shortlist.count >= shortlist.review_at:
             self.review(job, shortlist)
@@ -150,30 +158,41 @@ cdef inline double excess(
 cdef inline Sieve make_sieve(Kind kind, double query, double width, double limit) noexcept nogil:
     """Solve top <= limit * bottom for the shared bits. Except in Yule's, both sides are linear."""
     if kind == YULE or limit > 1:
-        return Sieve(fill(0), fill(0))
+        return Sieve(fill_singles(0), fill_singles(-1))
     cdef double base = excess(kind, 0, 0, query, width, limit)
     cdef double per_shared = base - excess(kind, 1, 0, query, width, limit)
     cdef double per_own = excess(kind, 0, 1, query, width, limit) - base
-    # per_shared is at least 1, and with 2 ** 20 features rounding stays far below 0.01 bits.
-    return Sieve(fill(per_own / per_shared), fill(base / per_shared - 0.01))
+    # per_shared is at least 1, so the line stays within a few widths, and rounds by less than this.
+    cdef double margin = 0.51 + width * 2.0 ** -19
+    return Sieve(fill_singles(per_own / per_shared), fill_singles(base / per_shared - margin))
+
+
+cdef inline bint any_passes(Sieve sieve, const float* ones, const Words* both) noexcept nogil:
+    cdef Singles needed, magic = fill_singles(WHOLE_NUMBERS)
+    cdef unsigned passing = 0
+    cdef int v
+    for v in range(BIT_VECTORS):
+        needed = add_f32(multiply_f32(load_singles(ones + v * WORD_LANES), sieve.slope), sieve.offset)
+        passing |= mask_greater(add32(both[v], as_words(magic)), as_words(add_f32(needed, magic)))
+    return passing != 0
 
 
 cdef inline void count_both(
-    const uint64_t* strip, const uint64_t* query, Py_ssize_t n_words, Reals* both
+    const int32_t* strip, const int32_t* query, Py_ssize_t n_words, Words* both
 ) noexcept nogil:
     """For each row of a strip, the number of bits that it shares with the query."""
-    cdef Bits counts[BIT_VECTORS]
-    cdef Bits rows
+    cdef Words counts[BIT_VECTORS]
+    cdef Words rows
     cdef Py_ssize_t v, word, start = 0
-    while True:
+    for v in range(BIT_VECTORS):
+        both[v] = fill_words(0)
+    while start < n_words:
         for v in range(BIT_VECTORS):
-            counts[v] = fill_bits(0)
+            counts[v] = fill_words(0)
         for word in range(start, min(start + WORDS_PER_COUNT, n_words)):
             for v in range(BIT_VECTORS):
-                rows = load_bits(strip + word * BIT_STRIP + v * LANES)
-                counts[v] = count_common(counts[v], rows, fill_bits(query[word]))
+                rows = load_words(strip + word * BIT_STRIP + v * WORD_LANES)
+                counts[v] = opaque(count_common(counts[v], rows, fill_words(query[word])))
         for v in range(BIT_VECTORS):
-            both[v] = add(both[v], total_count(counts[v])) if start else total_count(counts[v])
+            both[v] = add32(both[v], total_count(counts[v]))
         start += WORDS_PER_COUNT
-        if start >= n_words:
-            break

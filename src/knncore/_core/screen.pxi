@@ -15,9 +15,8 @@ cdef struct Party:
 
 cdef struct Sweep:
     # The batch of queries on its way over the blocks.
-    Aim aims[MAX_BATCH]
+    Aim* aims
     float limits[MAX_BATCH]  # on a box's score; negative for a query that is done
-    Py_ssize_t homes[MAX_BATCH]
     Py_ssize_t origin  # the block from which to work outwards
     int crew[MAX_BATCH]  # the queries that visit the present block
     float* leading  # [feature][query], for the boxes
@@ -42,9 +41,10 @@ cdef class Screen(Scan):
     cdef open(self, Job job):
         Scan.open(self, job)
         cdef Grid* grid = &self.coded.grid
-        cdef Sweep* sweep = <Sweep*>job.allocate(sizeof(Sweep))
+        cdef Sweep* sweep = <Sweep*>job.allocate(sizeof(Sweep) + job.batch * sizeof(Aim))
         cdef Py_ssize_t i, n_merits = min(job.batch, <Py_ssize_t>TILE_QUERIES) * MERIT_STRIDE
         cdef Lap* laps = <Lap*>job.allocate(grid.n_laps * (job.batch * sizeof(Lap) + sizeof(Size)))
+        sweep.aims = <Aim*>(sweep + 1)
         sweep.longest_run = min(round_up(RUN_BYTES // (4 * grid.n_words), PANEL), RUN_ROWS)
         sweep.merits = <int32_t*>job.allocate(
             (n_merits + (LANES + job.batch) * grid.n_words) * sizeof(int32_t)
@@ -94,7 +94,7 @@ cdef class Screen(Scan):
         restart(shortlist, take_aim(aim, self.coded, self.space, &sweep.codes, i % LANES),
                 self.space)
         self.follow_limit(sweep, shortlist, i)
-        sweep.homes[i] = -1 if self.guide is None else (
+        aim.home = -1 if self.guide is None else (
             job.leaves[shortlist.number] - self.coded.n_blocks
         )
         for j in range(self.coded.boxes.width):
@@ -126,10 +126,10 @@ cdef class Screen(Scan):
         for i in range(count):
             sweep.crew[n_crew] = <int>i
             n_crew += not sweep.aims[i].abandoned
-            if i + 1 == count or sweep.homes[i + 1] != sweep.homes[i]:
-                self.visit(job, sweep, sweep.homes[i], n_crew)
+            if i + 1 == count or sweep.aims[i + 1].home != sweep.aims[i].home:
+                self.visit(job, sweep, sweep.aims[i].home, n_crew)
                 n_crew = 0
-        sweep.origin = sweep.homes[count // 2]
+        sweep.origin = sweep.aims[count // 2].home
         return self.descend(job, sweep, 1, depth, everyone(count))
 
     cdef int descend(
@@ -255,5 +255,5 @@ cdef inline Py_ssize_t call_crew(Sweep* sweep, Party party, Py_ssize_t block) no
             i = 64 * word + lowest_bit(mask)
             mask &= mask - 1
             sweep.crew[n_crew] = <int>i
-            n_crew += (sweep.homes[i] != block) & (sweep.limits[i] >= 0)
+            n_crew += (sweep.aims[i].home != block) & (sweep.limits[i] >= 0)
     return n_crew

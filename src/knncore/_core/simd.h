@@ -47,7 +47,6 @@ enum { LANES = 8, WORD_LANES = 16, TILE_QUERIES = 6, TILE_VECTORS = 4, DOT8_BITS
 #define dot16 _mm512_dpwssd_epi32
 #define dot8 _mm512_dpbusd_epi32
 #define LANE_TABLE(a) OP(broadcast_i32x4)(a)
-#define AS_REALS _mm512_castsi512_pd
 #define as_singles _mm512_castsi512_ps
 TERNARY(Reals, if_less, OP(maskz_mov_pd)(OP(cmp_pd_mask)(a, b, _CMP_LT_OQ), c))
 BINARY(Reals, zip_low, OP(permutex2var_pd)(a, OP(set_epi64)(11, 3, 10, 2, 9, 1, 8, 0), b))
@@ -71,7 +70,6 @@ enum { LANES = 4, WORD_LANES = 8, TILE_QUERIES = 5, TILE_VECTORS = 2, DOT8_BITS 
 #define count_lanes _mm_popcnt_u32
 #define dot8(a, b, c) OP(add_epi16)(a, OP(maddubs_epi16)(b, c))
 #define LANE_TABLE(a) OP(broadcastsi128_si256)(a)
-#define AS_REALS _mm256_castsi256_pd
 #define as_singles _mm256_castsi256_ps
 TERNARY(Reals, if_less, OP(and_pd)(OP(cmp_pd)(a, b, _CMP_LT_OQ), c))
 BINARY(Reals, zip_low, OP(permute2f128_pd)(OP(unpacklo_pd)(a, b), OP(unpackhi_pd)(a, b), 0x20))
@@ -90,7 +88,7 @@ FN Words reorder(Words a, uint32_t order) {
 }
 FN Reals compress(Reals a, unsigned mask) {
     static const uint32_t orders[] = {SIXTEEN(PAIR_ORDER, 0)};
-    return AS_REALS(reorder(OP(castpd_si256)(a), orders[mask]));
+    return OP(castsi256_pd)(reorder(OP(castpd_si256)(a), orders[mask]));
 }
 FN Words compress_words(Words a, unsigned mask) {
     static const uint32_t orders[] = {SIXTY_FOUR(ORDER, 0), SIXTY_FOUR(ORDER, 64), SIXTY_FOUR(ORDER, 128), SIXTY_FOUR(ORDER, 192)};
@@ -114,18 +112,17 @@ enum { LANES = 2, WORD_LANES = 4, TILE_QUERIES = 3, TILE_VECTORS = 4, DOT8_BITS 
 #define mask_greater(a, b) ((unsigned)OP(movemask_ps)(OP(castsi128_ps)(OP(cmpgt_epi32)(a, b))))
 #define zip_low _mm_unpacklo_pd
 #define zip_high _mm_unpackhi_pd
-#define AS_REALS _mm_castsi128_pd
 #define as_singles _mm_castsi128_ps
 FN int count_lanes(unsigned mask) { return (int)(mask - (mask >> 1)); }
 TERNARY(Reals, if_less, OP(and_pd)(OP(cmplt_pd)(a, b), c))
 FN Reals compress(Reals a, unsigned mask) {
-    Reals keep = AS_REALS(OP(set1_epi32)(-(int)(mask & 1)));
+    Reals keep = OP(castsi128_pd)(OP(set1_epi32)(-(int)(mask & 1)));
     return OP(or_pd)(OP(and_pd)(keep, a), OP(andnot_pd)(keep, zip_high(a, a)));
 }
 BINARY(Words, max32, WHOLE(xor)(b, WHOLE(and)(OP(cmpgt_epi32)(a, b), WHOLE(xor)(a, b))))
 BINARY(Words, min32, WHOLE(xor)(a, WHOLE(and)(OP(cmpgt_epi32)(a, b), WHOLE(xor)(a, b))))
 BINARY(Words, gap16, OP(max_epi16)(OP(sub_epi16)(a, b), OP(sub_epi16)(b, a)))
-FN Words count_bits_in_bytes(Words a) {
+FN Words count_in_bytes(Words a) {
     Words pairs = OP(set1_epi8)(0x33);
     a = OP(sub_epi8)(a, WHOLE(and)(OP(srli_epi16)(a, 1), OP(set1_epi8)(0x55)));
     a = OP(add_epi8)(WHOLE(and)(a, pairs), WHOLE(and)(OP(srli_epi16)(a, 2), pairs));
@@ -133,7 +130,6 @@ FN Words count_bits_in_bytes(Words a) {
 }
 #endif /* -------------------------------------------------------------------- every x86-64 */
 
-typedef Words Bits;
 #define load_f64 OP(loadu_pd)
 #define store_f64 OP(storeu_pd)
 #define fill OP(set1_pd)
@@ -159,14 +155,10 @@ typedef Words Bits;
 #define root_f32 OP(sqrt_ps)
 #define min16 OP(min_epi16)
 #define max16 OP(max_epi16)
-#define load_bits load_words
 FN Words negated_max_half(Words a) {
     return OP(sub_epi32)(fill_words(0), OP(srli_epi32)(max16(a, OP(slli_epi32)(a, 16)), 16));
 }
-#if defined(__AVX512BW__)
-#define fill_bits(word) OP(set1_epi64)((int64_t)(word))
-#else
-#define fill_bits(word) OP(set1_epi64x)((int64_t)(word))
+#if !defined(__AVX512BW__)
 TERNARY(Words, dot16, OP(add_epi32)(a, OP(madd_epi16)(b, c)))
 #endif
 #if defined(__AVX2__)
@@ -175,21 +167,18 @@ TERNARY(Words, dot16, OP(add_epi32)(a, OP(madd_epi16)(b, c)))
 #define min32 OP(min_epi32)
 #define max32 OP(max_epi32)
 BINARY(Words, gap16, OP(abs_epi16)(OP(sub_epi16)(a, b)))
-FN Words count_bits_in_bytes(Words a) {
-    Words counts = LANE_TABLE(_mm_set_epi8(4, 3, 3, 2, 3, 2, 2, 1, 3, 2, 2, 1, 2, 1, 1, 0));
-    Words nibble = OP(set1_epi8)(0x0f);
-    return OP(add_epi8)(OP(shuffle_epi8)(counts, WHOLE(and)(a, nibble)),
-                        OP(shuffle_epi8)(counts, WHOLE(and)(OP(srli_epi16)(a, 4), nibble)));
-}
+#define count_in_bytes(a) OP(shuffle_epi8)(LANE_TABLE(_mm_set_epi8(4, 3, 3, 2, 3, 2, 2, 1, 3, 2, 2, 1, 2, 1, 1, 0)), a)
 #endif
 #if defined(__AVX512VPOPCNTDQ__)
-TERNARY(Bits, count_common, OP(add_epi64)(a, OP(popcnt_epi64)(WHOLE(and)(b, c))))
-#define total_count OP(cvtepi64_pd)
+enum { BITS_PER_BYTE = 8 };
+TERNARY(Words, count_common, add32(a, OP(popcnt_epi32)(and_words(b, c))))
+#define total_count(a) (a)
 #else
-TERNARY(Bits, count_common, OP(add_epi8)(a, count_bits_in_bytes(WHOLE(and)(b, c))))
-FN Reals total_count(Bits a) { /* An integer placed in the mantissa of 2^52 reads as 2^52 + itself. */
-    Reals sums = AS_REALS(OP(sad_epu8)(a, fill_words(0))), big = fill(4503599627370496.0);
-    return subtract(OP(or_pd)(sums, big), big);
+enum { BITS_PER_BYTE = WORD_LANES < 8 ? 8 : 4 }; /* A shuffle counts only half of a byte. */
+TERNARY(Words, count_common, OP(add_epi8)(a, count_in_bytes(and_words(b, c))))
+FN Words total_count(Words a) {
+    Words pairs = OP(add_epi16)(and_words(a, OP(set1_epi16)(0xff)), OP(srli_epi16)(a, 8));
+    return OP(madd_epi16)(pairs, OP(set1_epi16)(1));
 }
 #endif
 
@@ -198,8 +187,8 @@ FN Reals total_count(Bits a) { /* An integer placed in the mantissa of 2^52 read
 typedef float64x2_t Reals;
 typedef float32x4_t Singles;
 typedef int32x4_t Words;
-typedef uint8x16_t Bits;
-enum { LANES = 2, WORD_LANES = 4, TILE_QUERIES = 5, TILE_VECTORS = 4, DOT8_OFFSET = 0 };
+enum { LANES = 2, WORD_LANES = 4, TILE_QUERIES = 5, TILE_VECTORS = 4, DOT8_OFFSET = 0, BITS_PER_BYTE = 8 };
+#define BYTES vreinterpretq_u8_s32
 #define HALVES vreinterpretq_s16_s32
 #define load_f64 vld1q_f64
 #define load_f32(p) vcvt_f64_f32(vld1_f32(p))
@@ -237,9 +226,7 @@ enum { LANES = 2, WORD_LANES = 4, TILE_QUERIES = 5, TILE_VECTORS = 4, DOT8_OFFSE
 #define root_f32 vsqrtq_f32
 #define add_product vfmaq_f64
 #define add_square_f32(a, b) vfmaq_f32(a, b, b)
-#define load_bits(p) vreinterpretq_u8_u64(vld1q_u64(p))
-#define fill_bits(word) vreinterpretq_u8_u64(vdupq_n_u64(word))
-#define total_count(a) vcvtq_f64_u64(vpaddlq_u32(vpaddlq_u16(vpaddlq_u8(a))))
+#define total_count(a) vreinterpretq_s32_u32(vpaddlq_u16(vpaddlq_u8(BYTES(a))))
 FN int count_lanes(unsigned mask) { return (int)(mask - (mask >> 1)); }
 FN unsigned mask_at_most(Reals a, Reals b) {
     static const uint64_t bit[2] = {1, 2};
@@ -254,7 +241,7 @@ TERNARY(Reals, if_less, vbslq_f64(vcltq_f64(a, b), c, fill(0)))
 BINARY(Words, min16, vreinterpretq_s32_s16(vminq_s16(HALVES(a), HALVES(b))))
 BINARY(Words, max16, vreinterpretq_s32_s16(vmaxq_s16(HALVES(a), HALVES(b))))
 BINARY(Words, gap16, vreinterpretq_s32_s16(vabdq_s16(HALVES(a), HALVES(b))))
-TERNARY(Bits, count_common, vaddq_u8(a, vcntq_u8(vandq_u8(b, c))))
+TERNARY(Words, count_common, vreinterpretq_s32_u8(vaddq_u8(BYTES(a), vcntq_u8(BYTES(and_words(b, c))))))
 FN Words negated_max_half(Words a) { return vnegq_s32(vshrq_n_s32(max16(a, vshlq_n_s32(a, 16)), 16)); }
 FN Words dot16(Words a, Words b, Words c) { /* The compiler unzips b once for a tile's queries. */
     int16x8_t rows = vcombine_s16(vmovn_s32(b), vshrn_n_s32(b, 16));
@@ -271,8 +258,7 @@ enum { DOT8_BITS = 0 };
 typedef double Reals;
 typedef float Singles;
 typedef int32_t Words;
-typedef uint64_t Bits;
-enum { LANES = 1, WORD_LANES = 1, TILE_QUERIES = 4, TILE_VECTORS = 4, DOT8_BITS = 0, DOT8_OFFSET = 0 };
+enum { LANES = 1, WORD_LANES = 1, TILE_QUERIES = 4, TILE_VECTORS = 4, DOT8_BITS = 0, DOT8_OFFSET = 0, BITS_PER_BYTE = 8 };
 #define LOW(a) ((int16_t)(a))
 #define HIGH(a) ((int16_t)((a) >> 16))
 #define MAX(a, b) ((a) > (b) ? (a) : (b))
@@ -284,15 +270,13 @@ enum { LANES = 1, WORD_LANES = 1, TILE_QUERIES = 4, TILE_VECTORS = 4, DOT8_BITS 
 #define load_i32 load_f64
 #define load_u8 load_f64
 #define load_words read_word
-#define load_bits load_f64
 #define store_f64(p, a) (*(p) = (a))
 #define store_f32(p, a) (*(p) = (float)(a))
 #define store_i32(p, a) (*(p) = (int32_t)rint(a))
 #define fill(a) ((Reals)(a))
 #define first_lane fill
-#define total_count fill
+#define total_count(a) (a)
 #define fill_words(a) (a)
-#define fill_bits(a) (a)
 #define count_lanes(mask) ((int)(mask))
 #define compress(a, mask) (a)
 #define zip_low(a, b) (a)
@@ -326,7 +310,7 @@ BINARY(Words, max16, HALFWISE(MAX))
 BINARY(Words, gap16, HALFWISE(GAP))
 TERNARY(Words, dot16, (Words)((uint32_t)a + LOW(b) * LOW(c) + HIGH(b) * HIGH(c)))
 FN Words negated_max_half(Words a) { return -MAX(LOW(a), HIGH(a)); }
-FN Bits count_common(Bits a, Bits b, Bits c) { for (b &= c; b; b &= b - 1) a++; return a; }
+FN Words count_common(Words a, Words b, Words c) { for (uint32_t both = b & c; both; both &= both - 1) a++; return a; }
 #endif
 
 #ifndef add_product

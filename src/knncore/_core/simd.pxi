@@ -7,8 +7,6 @@ cdef extern from "simd.h" nogil:
         pass
     ctypedef struct Singles:  # WORD_LANES float32 values
         pass
-    ctypedef struct Bits:  # LANES words of 64 bits
-        pass
 
     enum:
         LANES
@@ -16,6 +14,7 @@ cdef extern from "simd.h" nogil:
         TILE_QUERIES  # the screen's register tile is TILE_QUERIES x TILE_VECTORS
         TILE_VECTORS
         DOT8_BITS  # of the sums of dot8: 32, 16 (see laps.pxi), or 0 if there is no dot8
+        BITS_PER_BYTE  # the low bits of each byte that count_common takes
         DOT8_OFFSET  # what dot8 needs added to the bytes of its rows
 
     Reals load_f64(const double* source)
@@ -71,10 +70,8 @@ cdef extern from "simd.h" nogil:
     Singles add_square_f32(Singles a, Singles b)  # a + b * b, fused or not
     Singles root_f32(Singles a)
 
-    Bits load_bits(const uint64_t* source)
-    Bits fill_bits(uint64_t word)
-    Bits count_common(Bits counts, Bits a, Bits b)  # adds popcount(a & b), at most 31 times over
-    Reals total_count(Bits counts)
+    Words count_common(Words counts, Words a, Words b)  # adds popcount(a & b), up to 31 times over
+    Words total_count(Words counts)
 
     int32_t read_word(const void* source)
     int lowest_bit(uint64_t mask)

@@ -109,7 +109,7 @@ def _bits(training: Training, metric: Metric) -> Searcher:
     run_chunks(
         lambda start, stop: binary.append(engine.pack(start, stop, unsure)),
         engine.n_strips,
-        (20 + width) * 0.5e-9 * _core.kernels.VECTOR_LANES,
+        (20 + width) * 0.6e-9 * _core.kernels.VECTOR_LANES,
         training.n_jobs,
     )
     if not all(binary):
