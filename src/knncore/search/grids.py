@@ -70,10 +70,14 @@ def byte_grid(training: Training, points: np.ndarray, code: Callable[[Grid], Ext
     elif space.mapping == _core.kernels.Mapping.IDENTITY and most - least < 2 * reach:
         scale = _scale(255, most - least)
         centre = np.full(space.width, least + 128 / scale)
+    return Grid(centre, scale, True)
+
+
+def usual_residual(width: int, largest_seen: float) -> float:
+    """Return the residual past which a byte code is a stray, given the largest in a sample."""
     # Uniform rounding errors have a squared length of width / 12, give or take sqrt(width / 180).
     # Those of whole numbers may be far from uniform.
-    deviation, seen = math.sqrt(space.width / 180), code(Grid(centre, scale, True)).residual
-    return Grid(centre, scale, True, math.sqrt(max(seen**2, space.width / 12) + 2.5 * deviation))
+    return math.sqrt(max(largest_seen**2, width / 12) + 2.5 * math.sqrt(width / 180))
 
 
 def wide_grid(space: Any, points: np.ndarray) -> Grid:

@@ -1,13 +1,14 @@
 """Coding the rows for the screen, in bytes where that pays, and estimating what its queries cost."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from knncore import _core
 from knncore.search.blocks import Blocks, Guide, plain_blocks
-from knncore.search.grids import Extremes, Grid, byte_grid, takes_bytes, wide_grid
+from knncore.search.grids import Extremes, Grid, byte_grid, takes_bytes, usual_residual, wide_grid
 from knncore.search.survey import Survey
 from knncore.search.threads import run_chunks
 from knncore.search.training import Training
@@ -40,27 +41,38 @@ def build_screen(survey: Survey, lattice: Grid | None, blocks: Blocks) -> tuple[
     if blocks.guide is not None and space.width > _core.kernels.WIDEST_BOX:
         order, has_credits = survey.order, survey.stops_early
 
-    def pack(grid: Grid, blocks: Blocks = blocks) -> tuple[Any, Extremes]:
+    def pack(grid: Grid, blocks: Blocks) -> tuple[Any, Extremes]:
         return _pack(training, grid, blocks, order, has_credits)
 
     wide, narrow = (query_seconds(training, has_bytes, blocks.guide) for has_bytes in (False, True))
     if has_credits:
         wide, narrow = wide * survey.share_scored, narrow * (survey.share_scored + 0.1)
     if lattice is not None:
-        screen, extremes = pack(lattice)
+        screen, extremes = pack(lattice, blocks)
         if extremes.residual < 0.01 * math.sqrt(space.width):
             return screen, narrow
     # What one more survivor costs, with the hits that come with it.
     row_seconds = 110e-9 + training.rows.strides[0] * 0.07e-9
-    # Bytes leave more survivors. A failed try costs as much as 200 queries would have saved.
     if takes_bytes(space) and wide - narrow > MIN_BYTE_SURVIVORS * k * row_seconds:
-        trial = plain_blocks(survey.ids)
-        screen, _ = pack(byte_grid(training, survey.points, lambda grid: pack(grid, trial)[1]))
-        narrow += (training.probe(screen, k + 1) - k) * row_seconds
-        if narrow < wide:
-            return screen, narrow
-        del screen
-    return pack(wide_grid(space, survey.points))[0], wide
+        if grid := _promising_byte_grid(survey, pack):
+            screen, _ = pack(grid, blocks)  # if in vain, at the cost of some 200 queries' savings
+            narrow += (training.probe(screen, k + 1) - k) * row_seconds
+            if narrow < wide:
+                return screen, narrow
+            del screen
+    return pack(wide_grid(space, survey.points), blocks)[0], wide
+
+
+def _promising_byte_grid(
+    survey: Survey, pack: Callable[[Grid, Blocks], tuple[Any, Extremes]]
+) -> Grid | None:
+    """Return a byte grid, unless it cannot tell even the sample's rows apart."""
+    sample = plain_blocks(survey.ids)
+    grid = byte_grid(survey.training, survey.points, lambda grid: pack(grid, sample)[1])
+    screen, extremes = pack(grid, sample)
+    if survey.training.probe(screen, 2) > len(sample.ids) / 4:
+        return None
+    return grid._replace(max_residual=usual_residual(survey.space.width, extremes.residual))
 
 
 def _pack(
