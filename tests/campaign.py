@@ -77,10 +77,14 @@ def draw_params(rng, metric, width):
 def draw_sizes(rng, metric):
     """Numbers of rows, features and queries: mostly small, and now and then one kind of large."""
     kind = rng.random()
+    if kind > 0.88:  # enough queries for packets
+        return log_uniform(rng, 900), log_uniform(rng, 12), int(rng.integers(65, 130))
     if metric in ("minkowski", "mahalanobis", "haversine"):  # whose reference is slow
         return log_uniform(rng, 700), log_uniform(rng, 12), log_uniform(rng, 20)
     if kind < 0.01 and metric in ("euclidean", "cosine"):  # worth rounding to bytes
         return int(rng.integers(12_000, 20_000)), int(rng.integers(64, 100)), log_uniform(rng, 4)
+    if kind < 0.015:  # worth grouping, so that tiles stop early
+        return int(rng.integers(8_200, 9_000)), int(rng.integers(65, 140)), log_uniform(rng, 12)
     if kind < 0.04:  # enough rows to divide among threads
         return int(rng.integers(8_500, 18_000)), int(rng.integers(2, 30)), log_uniform(rng, 5)
     if kind < 0.07:  # several batches of queries

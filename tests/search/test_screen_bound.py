@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 from search_tools import NORMS, Problem, R
 
-from knncore.search import Index, resolve_metric
+from knncore.search import Index, resolve_metric, screen
+from knncore.search.survey import Survey
 
 pytestmark = pytest.mark.usefixtures("each_build")
 N_QUERIES = 26
@@ -228,3 +229,51 @@ def test_real_values_that_are_rounded_to_bytes():
     index = Index(problem.X, resolve_metric(), "brute", expected_k=1)
     for k in 1, 10, 300:
         problem.check_nearest(index, k)
+
+
+@cache
+def patches(dtype, metric):
+    """Wide rows in which a few features say most, as in images: tiles stop early on them."""
+    rng = R(0)
+    shapes = rng.normal(size=(8330, 6)) @ rng.normal(size=(6, 150)) * np.geomspace(30, 3, 150)
+    X = np.clip(shapes + 100 + rng.normal(size=shapes.shape), 0, 255).astype(dtype)
+    X[7::400] = X[7]
+    X[7::400, -21:] += np.eye(21, dtype=dtype)  # ties that only the last lap can see
+    Q = X[8300:].astype(float)
+    Q[:6], Q[6:12] = X[7:2400:400], Q[6:12] * np.geomspace(1.2, 1e3, 6)[:, None]
+    return Problem(X[:8300], Q, metric)
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.float32])
+@pytest.mark.parametrize("metric", [*NORMS, "cosine"])
+def test_tiles_that_stop_early_lose_no_neighbour(monkeypatch, dtype, metric):
+    asked = []
+    monkeypatch.setattr(Survey, "stops_early", property(lambda self: not asked.append(self)))
+    assert patches(dtype, metric).check(["brute"], [1, 12]) == ["screen"]
+    assert asked
+
+
+@cache
+def crowded_laps(width):
+    """Rows and queries that put all their length, with one sign, where a 16-bit sum takes it."""
+    rng = R(0)
+    X = rng.normal(size=(3000, width))
+    X[1::97] = np.abs(X[1::97]) * rng.choice([-1, 1], (31, 1)) * rng.uniform(1, 2.5, (31, 1))
+    pairs = np.zeros((8, width))
+    pairs[:, :2] = np.linspace(-6, 6, 8)[:, None]
+    X[2::375] += pairs
+    return Problem(X, np.r_[X[1::97], X[1:900:97] * 1.5, X[2::375], pairs, X[10:15]])
+
+
+@pytest.mark.parametrize("width", [33, 64, 65, 200])
+def test_byte_sums_neither_wrap_nor_saturate(monkeypatch, width):
+    monkeypatch.setattr(screen, "query_seconds", lambda _, has_bytes, guide: 1 - has_bytes / 2)
+    assert crowded_laps(width).check(["brute"], [1, 9]) == ["screen"]
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "sqeuclidean", "manhattan"])
+def test_byte_rows_against_queries_that_are_bytes_or_nearly(metric):
+    X = R(0).choice(np.array([0, 1, 254, 255], np.uint8), (260, 70))
+    Q = X[:14].astype(float)
+    Q[:7, -1] = -0.0, -1, 256, 0.5, 1e-300, 255 + 2.0**-45, 2.0**32
+    Problem(X, Q, metric).check()

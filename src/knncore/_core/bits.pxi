@@ -172,8 +172,9 @@ cdef inline bint any_passes(Sieve sieve, const float* ones, const Words* both) n
     cdef unsigned passing = 0
     cdef int v
     for v in range(BIT_VECTORS):
-        needed = add_f32(multiply_f32(load_singles(ones + v * WORD_LANES), sieve.slope), sieve.offset)
-        passing |= mask_greater(add32(both[v], as_words(magic)), as_words(add_f32(needed, magic)))
+        needed = multiply_f32(load_singles(ones + v * WORD_LANES), sieve.slope)
+        needed = add_f32(add_f32(needed, sieve.offset), magic)
+        passing |= mask_greater(add32(both[v], as_words(magic)), as_words(needed))
     return passing != 0
 
 

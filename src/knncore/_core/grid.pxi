@@ -41,7 +41,7 @@ cdef struct Tally:
 
 
 cdef lay_out_codes(Grid* grid, Arena arena, const double[::1] centre, const int32_t[::1] order):
-    """Complete a grid."""
+    """Give a grid its own copies of a centre and an order."""
     cdef Py_ssize_t i, width = centre.shape[0], per_word = 4 if grid.bytes else 2
     cdef double* own_centre = arena.doubles(width + 1)
     cdef int32_t* own_order = <int32_t*>arena.allocate((width + per_word) * sizeof(int32_t))
@@ -115,7 +115,7 @@ cdef inline void round_as(
 
 
 cdef void round_to_grid(const Grid* grid, double* points, Reals scale, Codes* codes) noexcept nogil:
-    """Code LANES points, which have room for one more coordinate. What is out of range is clipped."""
+    """Code LANES points, which have room for one more coordinate, clipping what is out of range."""
     store(points + grid.width * LANES, fill(0))
     if grid.bytes:
         round_as(<Dot8*>NULL, grid[0], points, scale, codes)

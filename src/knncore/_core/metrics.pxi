@@ -113,23 +113,23 @@ cdef class Formula:
         cdef Py_ssize_t v
         cdef Kind kind = self.kind
         if kind == EUCLIDEAN or kind == SQEUCLIDEAN:
-            fold(<Squared*>NULL, &query, strip, STRIP, sums)
+            fold(<Squared*>NULL, &query, strip, sums)
         elif kind == MANHATTAN:
-            fold(<Absolute*>NULL, &query, strip, STRIP, sums)
+            fold(<Absolute*>NULL, &query, strip, sums)
         elif kind == CHEBYSHEV:
-            fold(<Largest*>NULL, &query, strip, STRIP, sums)
+            fold(<Largest*>NULL, &query, strip, sums)
         elif kind == SEUCLIDEAN:
-            fold(<Standardised*>NULL, &query, strip, STRIP, sums)
+            fold(<Standardised*>NULL, &query, strip, sums)
         elif kind == COSINE or kind == CORRELATION:
-            fold(<Product*>NULL, &query, strip, STRIP, sums)
+            fold(<Product*>NULL, &query, strip, sums)
         elif kind == CANBERRA:
-            fold(<Relative*>NULL, &query, strip, STRIP, sums)
+            fold(<Relative*>NULL, &query, strip, sums)
         elif kind == BRAYCURTIS:
-            fold(<Pooled*>NULL, &query, strip, STRIP, sums)
+            fold(<Pooled*>NULL, &query, strip, sums)
         elif kind == HAMMING:
-            fold(<Unequal*>NULL, &query, strip, STRIP, sums)
+            fold(<Unequal*>NULL, &query, strip, sums)
         elif kind == NAN_EUCLIDEAN:
-            fold(<Present*>NULL, &query, strip, STRIP, sums)
+            fold(<Present*>NULL, &query, strip, sums)
         else:
             quadratic_form(&query, strip, sums)
         for v in range(STRIP_VECTORS):

@@ -69,7 +69,7 @@ cdef class Scan(Engine):
         cdef Py_ssize_t i
         if self.formula.kind == MINKOWSKI:
             query = Query(shortlist.query, self.rows.width, &self.space.factors[0], self.formula.p)
-            fold(<Powered*>NULL, &query, strip, STRIP, sums)
+            fold(<Powered*>NULL, &query, strip, sums)
             for i in range(STRIP_VECTORS):
                 store(scores + i * LANES, sums[i].main)
         elif self.formula.kind == HAVERSINE:

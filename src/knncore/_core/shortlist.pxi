@@ -1,4 +1,4 @@
-# One query's candidates. Engines see only `limit`, offer() and `review_at`.
+# One query's candidates. An engine adds those within `limit`, and asks for a review at `review_at`.
 #
 #     0            settled              count
 #     | distances  | scores, unmeasured |      room

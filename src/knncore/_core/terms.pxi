@@ -87,9 +87,9 @@ cdef inline void accumulate(
 
 
 cdef inline void fold(
-    Term* term, const Query* query, const Real* strip, Py_ssize_t stride, Sums* out
+    Term* term, const Query* query, const double* strip, Sums* out
 ) noexcept nogil:
-    """Fold a term over the features of STRIP rows, whose feature j starts at strip[j * stride]."""
+    """Fold a term over the features of STRIP rows, whose feature j starts at strip[j * STRIP]."""
     cdef Sums sums[STRIP_VECTORS]
     cdef Py_ssize_t j, v
     cdef Reals q
@@ -98,7 +98,7 @@ cdef inline void fold(
     for j in range(query.width):
         q = fill(query.values[j])
         for v in range(STRIP_VECTORS):
-            accumulate(term, &sums[v], load(strip + j * stride + v * LANES), q, query, j)
+            accumulate(term, &sums[v], load(strip + j * STRIP + v * LANES), q, query, j)
     for v in range(STRIP_VECTORS):
         out[v] = sums[v]
 

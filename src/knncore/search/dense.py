@@ -85,10 +85,8 @@ def _useful_guide(training: Training) -> Guide | None:
 
 def _tree(training: Training, effort: float, built: Any = None) -> Searcher:
     seconds = tree.query_seconds(training, effort)
-    # Queries share cached leaves if a chunk holds a few for each: halving that costs a tenth.
-    return Searcher(
-        "tree", built or tree.build_tree(training), seconds, len(training.ids) // 6 + 1
-    )
+    # Queries share leaves and packets if a chunk holds a few for each leaf: half costs a tenth.
+    return Searcher("tree", built or tree.build_tree(training), seconds, len(training.ids) // 6 + 1)
 
 
 def _scan_seconds(training: Training) -> float:

@@ -1,4 +1,4 @@
-"""Coding the rows for the screen, in bytes where that pays, and estimating what its queries cost."""
+"""Coding the rows for the screen, in bytes where that pays, and the cost of its queries."""
 
 import math
 from collections.abc import Callable
@@ -53,13 +53,13 @@ def build_screen(survey: Survey, lattice: Grid | None, blocks: Blocks) -> tuple[
             return screen, narrow
     # What one more survivor costs, with the hits that come with it.
     row_seconds = 110e-9 + training.rows.strides[0] * 0.07e-9
-    if takes_bytes(space) and wide - narrow > MIN_BYTE_SURVIVORS * k * row_seconds:
-        if grid := _promising_byte_grid(survey, pack):
-            screen, _ = pack(grid, blocks)  # if in vain, at the cost of some 200 queries' savings
-            narrow += (training.probe(screen, k + 1) - k) * row_seconds
-            if narrow < wide:
-                return screen, narrow
-            del screen
+    may_pay = takes_bytes(space) and wide - narrow > MIN_BYTE_SURVIVORS * k * row_seconds
+    if may_pay and (grid := _promising_byte_grid(survey, pack)):
+        screen, _ = pack(grid, blocks)  # if in vain, this costs what 200 queries would have saved
+        narrow += (training.probe(screen, k + 1) - k) * row_seconds
+        if narrow < wide:
+            return screen, narrow
+        del screen
     return pack(wide_grid(space, survey.points), blocks)[0], wide
 
 

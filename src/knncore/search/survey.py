@@ -55,9 +55,9 @@ class Survey:
         gaps = squares + squares[: len(queries), None] - 2 * np.einsum("ij,kj", queries, offsets)
         np.fill_diagonal(gaps, np.inf)
         nearest = np.sort(gaps.min(axis=1))[len(queries) // 2]
-        # By then a typical pair has twice the squared gap of neighbours. Fitted to seven sets.
-        needed = np.searchsorted(np.cumsum(self._variances[self.order]), nearest)
-        return min(0.15 + 1.8 * int(needed) / self.space.width, 1.0)
+        # By then a typical pair has 1.5 times the squared gap of neighbours. Fitted to seven sets.
+        needed = np.searchsorted(np.cumsum(self._variances[self.order]), 0.75 * nearest)
+        return min(0.15 + 2.3 * int(needed) / self.space.width, 1.0)
 
     @property
     def stops_early(self) -> bool:
