@@ -113,3 +113,11 @@ def test_many_equal_rows(algorithm):
     assert indices[:2].tolist() == [[1, 2], [0, 2]]
     assert (indices[2:] == [0, 1]).all()
     assert_array_equal(index.count_within(np.eye(3) + 1, [0, 1, 2]), [0, 100_000, 100_000])
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "manhattan"])
+def test_tiny_values_raise_no_floating_point_error(metric):
+    X = np.exp(-((R(0).uniform(0, 70, (9000, 1)) - np.arange(70)) ** 2))
+    problem = Problem(X, X[:3], metric)
+    with np.errstate(all="raise"):
+        problem.check_nearest(problem.index("brute"), 4)

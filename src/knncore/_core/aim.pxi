@@ -32,8 +32,11 @@ cdef inline double unit_for(
         return 1
     if not grid.bytes:
         return max(length / (MAX_CODE_NORM - root), 1.0)
-    cdef bint may_refine = grid.width >= MIN_FINE_WIDTH and not grid.n_credits and DOT8_BITS == 32
-    return max(peak / 127, 0.5) if residual > (0.1 if may_refine else 0.6) * root else 1
+    if residual > 0.6 * root:  # it was clipped
+        return max(peak / 127, 1.0)
+    # Credits hold only for a unit of 1 or more, and 16-bit sums have no room for a finer one.
+    cdef bint may_refine = not grid.n_credits and DOT8_BITS == 32 and grid.width >= MIN_FINE_WIDTH
+    return max(peak / 127, 0.5) if may_refine and residual > 0.1 * root else 1
 
 
 cdef void code_queries(
@@ -64,8 +67,8 @@ cdef void code_queries(
         is_stale = False
         for lane in range(count):
             copy_lane(codes.words + lane, grid.n_words, aims[lane].words)
-            excess = overload(grid, aims[lane].words, aims[lane].laps,
-                              sqrt(codes.lap_squares[lane]) * rows.lap_length)
+            excess = prepare_laps(grid, aims[lane].words, aims[lane].laps,
+                                  sqrt(codes.lap_squares[lane]) * rows.lap_length)
             if excess > 1 and not aims[lane].abandoned:
                 aims[lane].unit, is_stale = aims[lane].unit * excess * 1.02, True
         if not is_stale:

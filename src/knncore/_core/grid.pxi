@@ -66,9 +66,10 @@ cdef inline void round_word(
     Step* step, const Grid* grid, const double* points, Reals scale, Codes* codes, Py_ssize_t word,
     Tally* tally,
 ) noexcept nogil:
-    """A word is summed in float64 from its parts, each raised to be positive but for the last.
+    """Round two or four coordinates, and pack them by summing them, shifted, in float64.
 
-    Flipping a part's top bit then takes that away again, or gives the last part its offset.
+    So that none borrows from the next, all but the last are first raised by half their range.
+    Flipping a part's top bit undoes that. Rows with an offset keep it, and give it to the last too.
     """
     cdef Norm norm = L1 if Step is Overlap16 else LINF if Step is Widest16 else L2
     cdef int part, lane, half, n_parts = 4 if Step is Dot8 else 2
@@ -89,7 +90,7 @@ cdef inline void round_word(
         if Step is Overlap16 or (Step is Dot8 and DOT8_BITS == 32):
             tally.total = add(tally.total, rounded)
         tally.halves[half] = add_product(tally.halves[half], rounded, rounded)
-        parts = add_product(parts, rounded, fill(1 << 32 // n_parts * part))
+        parts = add_product(parts, rounded, fill(1 << (32 // n_parts * part)))
     store(words, parts)
     for lane in range(LANES):
         words[lane] ^= flips
@@ -128,7 +129,7 @@ cdef void round_to_grid(const Grid* grid, double* points, Reals scale, Codes* co
 
 
 cdef inline Reals half_size(const Grid* grid, const Codes* codes, Py_ssize_t lap) noexcept nogil:
-    """What a merit lacks of the tile's sum, up to the end of a lap. A stray's may be cut short."""
+    """The |x|²/2 or sum(x)/2 in a merit, up to the end of a lap. A stray's is capped."""
     if grid.norm == LINF:
         return fill(0)
     cdef Reals size = load_f64(codes.sizes[lap].square)

@@ -6,7 +6,8 @@
 
 cdef enum:
     MAX_HALF_SUM = 32767
-    MAX_PAIR = 128  # dot8 saturates, but not if a half's two bytes of the query total this in size
+    # dot8 cannot saturate if the sizes of the query's two bytes in a half total at most this.
+    MAX_PAIR = 128
 
 
 cdef inline double start_laps(const Grid* grid, const int32_t* words, Lap* laps) noexcept nogil:
@@ -26,7 +27,7 @@ cdef inline double start_laps(const Grid* grid, const int32_t* words, Lap* laps)
     return largest
 
 
-cdef inline double overload(
+cdef inline double prepare_laps(
     const Grid* grid, const int32_t* words, Lap* laps, double largest_sum
 ) noexcept nogil:
     """Start a query's laps, and say how large its code is. Up to 1 its sums are exact."""

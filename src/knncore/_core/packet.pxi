@@ -2,7 +2,7 @@
 #
 # They share the walk, and rank their rows without a branch. Scores are in float32, on coordinates
 # taken from the first query, so that their precision follows the packet's size and not the data's.
-# docs/exactness.md has the bound.
+# docs/exactness.md has the bound. A step that returns False gives up: the queries then go alone.
 
 cdef enum:
     PACKET = WORD_LANES
@@ -12,6 +12,7 @@ cdef enum:
     PACKET_SPAN = 16
     PACKET_ROWS = 8192  # a packet that has scored more gives up
     MAX_MET = 1024  # a key is a score whose last ten bits give its place among the rows met
+    HELPING = 2 * FAN  # values that are taken from the origin at a time
     TRAY = 64  # rows that are scored under one limit
     RANK_STEP = 4  # keys that go down the ranking together
     MAX_WINNERS = 2 * PACKET_K
@@ -28,9 +29,9 @@ cdef struct Packet:
     Singles slack, stretch  # turn the k-th gap into the limit's
     Words ranking[PACKET_K + 1]  # the k + 1 least keys, in order
     Singles met[MAX_MET + RANK_STEP]  # the scores of each row that was within some lane's limit
-    float local[PACKET_WIDTH][TRAY + 16]  # the rows on the tray
-    float ends[PACKET_WIDTH][2 * FAN]  # the boxes at hand
-    int32_t local_slots[TRAY + 16]
+    float local[PACKET_WIDTH][TRAY + HELPING]  # the rows on the tray
+    float ends[PACKET_WIDTH][HELPING]  # the boxes at hand
+    int32_t local_slots[TRAY + HELPING]
     int32_t met_slots[MAX_MET]
     int32_t winners[MAX_WINNERS][PACKET]  # slots
     double points[PACKET_WIDTH][PACKET]
@@ -48,15 +49,14 @@ cpdef bint suits_packets(Space space, Py_ssize_t k) noexcept:
 
 
 cdef inline void localise(const Real* values, double origin, float* out) noexcept nogil:
-    """Take the origin from 16 values."""
     cdef int v
     if Real is float:
-        for v in range(16 // WORD_LANES):
+        for v in range(HELPING // WORD_LANES):
             store_words(<int32_t*>out + v * WORD_LANES, as_words(
                 subtract_f32(load_singles(values + v * WORD_LANES), fill_singles(<float>origin))
             ))
     else:
-        for v in range(16 // LANES):
+        for v in range(HELPING // LANES):
             store(out + v * LANES, subtract(load(values + v * LANES), fill(origin)))
 
 
@@ -86,7 +86,7 @@ cdef inline void rank_met(PlainTerm* term, Packet* packet, Py_ssize_t first) noe
 
 
 cdef bint score_tray(PlainTerm* term, Packet* packet) noexcept nogil:
-    """Score and rank the rows on the tray. Like the functions below, return False to give up."""
+    """Score and rank the rows on the tray."""
     cdef Py_ssize_t i, j, row = 0, width = packet.tree.width, size = packet.n_local
     cdef Py_ssize_t first = packet.n_met, count = first
     cdef Singles scores[FAN]
@@ -128,11 +128,11 @@ cdef inline bint meet_leaves(
         while slot < stop:
             for j in range(width):
                 localise(columns + j * stride + slot, packet.origin[j], &packet.local[j][size])
-            for i in range(16):
+            for i in range(HELPING):
                 packet.local_slots[size + i] = <int32_t>(slot + i)
             prefetch(packet.tree.ids + slot)
-            size, slot = size + min(stop - slot, 16), slot + 16
-            if size > TRAY - 16:
+            size, slot = size + min(stop - slot, <Py_ssize_t>HELPING), slot + HELPING
+            if size > TRAY - HELPING:
                 packet.n_local, size = size, 0
                 if not score_tray(term, packet):
                     return False
@@ -218,12 +218,13 @@ cdef inline bint gather_packet(Real* tag, Packet* packet, Job job) noexcept nogi
         values[lane] = <float>(2 * job.shortlists[lane].ruler.row_slack + PACKET_TINY)
     packet.slack = add_f32(multiply_f32(offset, fill_singles(2 * OFFSET_ERROR)),
                            load_singles(values))
+    # A lone query's limit is stretched from score to gap, back again, and as a score.
     packet.stretch = fill_singles(<float>(KEY_STRETCH * stretch * stretch * stretch))
     packet.k, packet.limit = job.shortlists.k, fill_singles(INFINITY)
     packet.n_local = packet.n_met = packet.n_scored = 0
     for j in range(packet.k + 1):
         packet.ranking[j] = as_words(packet.limit)
-    return not mask_below(fill_singles(PACKET_HUGE), packet.slack)
+    return mask_below(packet.slack, fill_singles(PACKET_HUGE)) == first_bits(PACKET)
 
 
 cdef inline Py_ssize_t pick_winners(Packet* packet, Py_ssize_t* counts) noexcept nogil:
@@ -284,10 +285,12 @@ cdef inline bint answer_together(
     if not (gather_packet(columns, packet, job) and walk_together(term, columns, packet, middle)):
         return False
     most = pick_winners(packet, counts)
+    if most == 0:
+        return False
     offer_winners(term, columns, packet, job, most)
-    for lane in range(PACKET if most else 0):
+    for lane in range(PACKET):
         job.shortlists[lane].count = counts[lane]
-    return most > 0
+    return True
 
 
 cdef bint search_packet(Real* columns, Norm norm, Packet* packet, Job job) noexcept nogil:

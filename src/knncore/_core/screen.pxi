@@ -6,7 +6,7 @@
 cdef enum:
     # A run's codes stay in the second-level cache, and its merits in the first.
     RUN_BYTES = 384 << 10
-    RUN_ROWS = (64 * PANEL) >> 2 * (PANEL == 64)
+    RUN_ROWS = 1024 - 768 * (PANEL < 16)  # and its panels fit a mask
     MERIT_STRIDE = RUN_ROWS + 48  # off a multiple of 4096 bytes, which alias
     PARTY_WORDS = (MAX_BATCH + 63) >> 6
 
@@ -149,7 +149,7 @@ cdef class Screen(Scan):
         if anyone and height == 0:
             return self.visit(job, sweep, block, call_crew(sweep, party, block))
         for i in range(1 << levels if anyone else 0):
-            child = node << levels | (i ^ sweep.origin >> (height - levels)) & ((1 << levels) - 1)
+            child = (node << levels) + (i ^ (sweep.origin >> (height - levels)) % (1 << levels))
             self.descend(job, sweep, child, height - levels, party)
         return 0
 

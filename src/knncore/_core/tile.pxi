@@ -33,13 +33,13 @@ cdef struct Alone:
     char tag
 cdef struct Together:
     char tag
-cdef struct Sprinting:  # together, over a single lap
+cdef struct OneLap:  # together, on rows so short that the loop over laps would cost a tenth
     char tag
 
-ctypedef fused Crew:
+ctypedef fused Shape:
     Alone
     Together
-    Sprinting
+    OneLap
 
 cdef struct Lap:
     # What a query needs for one lap.
@@ -56,11 +56,11 @@ cdef struct Tile:
     int32_t floors[TILE_QUERIES]  # of the last lap
     uint64_t hits[TILE_QUERIES]  # masks of panels
     const int32_t* panels
-    Py_ssize_t n_words, n_credits  # a panel holds the one, then the other
+    Py_ssize_t n_words, n_credits  # of each row; in a panel the credits follow the words
 
 
-cdef inline int size_of(Crew* crew) noexcept nogil:
-    return 1 if Crew is Alone else TILE_QUERIES
+cdef inline int size_of(Shape* shape) noexcept nogil:
+    return 1 if Shape is Alone else TILE_QUERIES
 
 
 cdef inline Words advance(Step* step, Words merits, Words rows, Words query) noexcept nogil:
@@ -79,7 +79,7 @@ cdef inline Words merit_of(Step* step, Words sums) noexcept nogil:
 
 
 cdef inline void add_words(
-    Step* step, Crew* crew, Words sums[][TILE_VECTORS], const Tile* tile, const int32_t* panel,
+    Step* step, Shape* shape, Words sums[][TILE_VECTORS], const Tile* tile, const int32_t* panel,
     Py_ssize_t word, Py_ssize_t stop,
 ) noexcept nogil:
     cdef Words rows[TILE_VECTORS]
@@ -88,46 +88,46 @@ cdef inline void add_words(
     while True:  # a loop that might not run would send the sums through memory
         for v in range(TILE_VECTORS):
             rows[v] = load_words(panel + word * PANEL + v * WORD_LANES)
-        for q in range(size_of(crew)):
+        for q in range(size_of(shape)):
             query = fill_words(read_word(tile.queries[q] + word))
             for v in range(TILE_VECTORS):
                 sums[q][v] = opaque(advance(step, sums[q][v], rows[v], query))
         word += 1
         if word == stop:
             break
-    for q in range(size_of(crew)):
+    for q in range(size_of(shape)):
         for v in range(TILE_VECTORS):
             sums[q][v] = opaque(sums[q][v])
 
 
 cdef inline void add_lap(
-    Step* step, Crew* crew, Words merits[][TILE_VECTORS], const Tile* tile, const int32_t* panel,
+    Step* step, Shape* shape, Words merits[][TILE_VECTORS], const Tile* tile, const int32_t* panel,
     Py_ssize_t lap,
 ) noexcept nogil:
     cdef Words halves[TILE_QUERIES][TILE_VECTORS]
     cdef Py_ssize_t stop = min((lap + 1) * LAP, tile.n_words)
     cdef int q, v
     if Step is Dot8 and DOT8_BITS == 16:
-        for q in range(size_of(crew)):
+        for q in range(size_of(shape)):
             for v in range(TILE_VECTORS):
                 halves[q][v] = fill_words(tile.laps[q][lap].start)
-        add_words(step, crew, halves, tile, panel, lap * LAP, stop)
-        for q in range(size_of(crew)):
+        add_words(step, shape, halves, tile, panel, lap * LAP, stop)
+        for q in range(size_of(shape)):
             for v in range(TILE_VECTORS):
                 merits[q][v] = dot16(merits[q][v], halves[q][v], fill_words(0x00010001))
     else:
-        add_words(step, crew, merits, tile, panel, lap * LAP, stop)
+        add_words(step, shape, merits, tile, panel, lap * LAP, stop)
 
 
 cdef inline bint is_hopeless(
-    Step* step, Crew* crew, Words merits[][TILE_VECTORS], const Tile* tile, const int32_t* panel,
+    Step* step, Shape* shape, Words merits[][TILE_VECTORS], const Tile* tile, const int32_t* panel,
     Py_ssize_t lap,
 ) noexcept nogil:
     cdef const int32_t* credits = panel + (tile.n_words + lap) * PANEL
     cdef unsigned hits = 0
     cdef Words best, merit
     cdef int q, v
-    for q in range(size_of(crew)):
+    for q in range(size_of(shape)):
         for v in range(TILE_VECTORS):
             merit = add32(merit_of(step, merits[q][v]), load_words(credits + v * WORD_LANES))
             best = max32(best, merit) if v else merit
@@ -136,43 +136,43 @@ cdef inline bint is_hopeless(
 
 
 cdef inline void note_hits(
-    Step* step, Crew* crew, Words merits[][TILE_VECTORS], Tile* tile, Py_ssize_t number
+    Step* step, Shape* shape, Words merits[][TILE_VECTORS], Tile* tile, Py_ssize_t number
 ) noexcept nogil:
     """Note which queries have a hit in a panel, and if any has, store its merits."""
     cdef unsigned hits[TILE_QUERIES]
     cdef unsigned any_hits = 0
     cdef Words best
     cdef int q, v
-    for q in range(size_of(crew)):
+    for q in range(size_of(shape)):
         for v in range(TILE_VECTORS):
             merits[q][v] = merit_of(step, merits[q][v])
             best = max32(best, merits[q][v]) if v else merits[q][v]
         hits[q] = mask_greater(best, fill_words(tile.floors[q]))
         any_hits |= hits[q]
     if any_hits:
-        for q in range(size_of(crew)):
+        for q in range(size_of(shape)):
             tile.hits[q] |= <uint64_t>(hits[q] != 0) << number
             for v in range(TILE_VECTORS):
                 store_words(tile.merits[q] + number * PANEL + v * WORD_LANES, merits[q][v])
 
 
-cdef void score_panels(Step* step, Crew* crew, Tile* tile, Py_ssize_t n_panels) noexcept nogil:
+cdef void score_panels(Step* step, Shape* shape, Tile* tile, Py_ssize_t n_panels) noexcept nogil:
     cdef Words merits[TILE_QUERIES][TILE_VECTORS]
     cdef Py_ssize_t number, lap
     cdef const int32_t* panel
-    cdef bint is_single = Crew is Sprinting
+    cdef bint has_one_lap = Shape is OneLap
     cdef int q, v
     for number in range(n_panels):
         panel, lap = tile.panels + number * PANEL * (tile.n_words + tile.n_credits), 0
-        for q in range(size_of(crew)):
+        for q in range(size_of(shape)):
             for v in range(TILE_VECTORS):
                 merits[q][v] = load_words(tile.biases[q] + number * PANEL + v * WORD_LANES)
         while True:
-            add_lap(step, crew, merits, tile, panel, lap)
-            if is_single or (lap + 1) * LAP >= tile.n_words:
-                note_hits(step, crew, merits, tile, number)
+            add_lap(step, shape, merits, tile, panel, lap)
+            if has_one_lap or (lap + 1) * LAP >= tile.n_words:
+                note_hits(step, shape, merits, tile, number)
                 break
-            elif tile.n_credits and is_hopeless(step, crew, merits, tile, panel, lap):
+            elif tile.n_credits and is_hopeless(step, shape, merits, tile, panel, lap):
                 break
             lap += 1
 
@@ -182,7 +182,7 @@ cdef inline void score_run(Step* step, Tile* tile, Py_ssize_t n_panels, bint alo
     if alone:
         score_panels(step, <Alone*>NULL, tile, n_panels)
     elif tile.n_words <= LAP:
-        score_panels(step, <Sprinting*>NULL, tile, n_panels)
+        score_panels(step, <OneLap*>NULL, tile, n_panels)
     else:
         score_panels(step, <Together*>NULL, tile, n_panels)
 

@@ -2,7 +2,7 @@
 
 cdef enum:
     FEW_QUERIES = 64  # too few for packets, or for a forecast, which needs 40 to earn trust
-    SPARE_SLOTS = 16  # after the last row, so that a strip or a fan can be read whole
+    SPARE_SLOTS = HELPING  # after the last row, so that a strip or a helping can be read whole
 
 # Points that are rounded to float32 move by this fraction of their length, or by an underflow.
 cdef double FLOAT32_ERROR = 2.0 ** -22
@@ -126,6 +126,7 @@ cdef class Tree(Engine):
         cdef Py_ssize_t i
         if trip != NULL and trip.packet != NULL and count == PACKET:
             if self.search_together(job, trip):
+                job.effort += trip.packet.n_scored
                 return job.spend(trip.packet.n_scored * self.formula.cost)
         for i in range(count):
             self.search_alone(job, i, forecast)

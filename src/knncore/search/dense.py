@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from knncore import _core
 from knncore.search import screen, tree
 from knncore.search.blocks import (
@@ -28,6 +30,7 @@ GLANCE_WIDTH, GLANCE_BLOCKS = 32, 16  # wider rows rarely prune, so a small guid
 MIN_GROUPED_ROWS = 8192  # with fewer, stopping early saves less than grouping them costs
 
 
+@np.errstate(under="ignore")  # in the estimates that only guide the choice
 def dense_searcher(training: Training, metric: Metric, algorithm: str) -> Searcher:
     """Build the engine that should be fastest, among those that ``algorithm`` allows."""
     space, count = training.geometry.space, len(training.ids)

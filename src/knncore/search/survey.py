@@ -1,4 +1,4 @@
-"""What a sample of the points says about the order in which to score their features."""
+"""A sample of the points, for choosing a grid and the order in which to score the features."""
 
 from functools import cached_property
 
