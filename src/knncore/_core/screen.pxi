@@ -137,7 +137,7 @@ cdef class Screen(Scan):
     ) except -1 nogil:
         """Take the blocks under a node to the queries that can reach them, two levels a step."""
         cdef Py_ssize_t i, child, block = node - self.coded.n_blocks
-        cdef int levels = 2 - height % 2
+        cdef int levels = 2 - height % 2, last = (1 << levels) - 1
         cdef uint64_t anyone = 0
         for i in range(PARTY_WORDS):
             if party.masks[i]:
@@ -148,8 +148,8 @@ cdef class Screen(Scan):
                 anyone |= party.masks[i]
         if anyone and height == 0:
             return self.visit(job, sweep, block, call_crew(sweep, party, block))
-        for i in range(1 << levels if anyone else 0):
-            child = (node << levels) + (i ^ (sweep.origin >> (height - levels)) % (1 << levels))
+        for i in range(last + 1 if anyone else 0):
+            child = (node << levels) + (i ^ ((sweep.origin >> (height - levels)) & last))
             self.descend(job, sweep, child, height - levels, party)
         return 0
 
