@@ -84,7 +84,7 @@ def draw_sizes(rng, metric):
     if kind < 0.01 and metric in ("euclidean", "cosine"):  # worth rounding to bytes
         return int(rng.integers(12_000, 20_000)), int(rng.integers(64, 100)), log_uniform(rng, 4)
     if kind < 0.015:  # worth grouping, so that tiles stop early
-        return int(rng.integers(8_200, 9_000)), int(rng.integers(65, 140)), log_uniform(rng, 12)
+        return int(rng.integers(2_100, 5_000)), int(rng.integers(65, 140)), log_uniform(rng, 12)
     if kind < 0.04:  # enough rows to divide among threads
         return int(rng.integers(8_500, 18_000)), int(rng.integers(2, 30)), log_uniform(rng, 5)
     if kind < 0.07:  # several batches of queries
@@ -135,6 +135,7 @@ def eager_threads():
         yield
 
 
+@patch("knncore.search.dense.MIN_GROUPED_VALUES", 0)  # so that small sets stop tiles early too
 def check_case(seed):
     rng = np.random.default_rng(seed)
     metric = str(rng.choice(COMMON_METRICS + reference.METRICS))

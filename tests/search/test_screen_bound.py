@@ -248,6 +248,7 @@ def patches(dtype, metric):
 @pytest.mark.parametrize("metric", [*NORMS, "cosine"])
 def test_tiles_that_stop_early_lose_no_neighbour(monkeypatch, dtype, metric):
     asked = []
+    monkeypatch.setattr("knncore.search.dense.MIN_GROUPED_VALUES", 0)
     monkeypatch.setattr(Survey, "stops_early", property(lambda self: not asked.append(self)))
     assert patches(dtype, metric).check(["brute"], [1, 12]) == ["screen"]
     assert asked

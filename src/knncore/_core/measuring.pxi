@@ -1,9 +1,15 @@
-# Bringing dense rows to the formula.
+# Bringing dense rows to the formula: in a strip, or where they lie if that gives the same bits.
 
 cdef enum:
-    # Narrower rows of bytes are measured faster side by side, and wider ones could overflow.
-    MIN_BYTE_WIDTH = 32
-    MAX_BYTE_WIDTH = 32768
+    MIN_DIRECT_WIDTH = 32  # narrower rows are measured faster in a strip
+    MAX_BYTE_WIDTH = 32768  # whose squared terms fit an int32
+    DIRECT_VECTORS = STRIP_VECTORS >> (LANES >= 4)  # so that the rows' addresses fit in registers
+
+cdef enum Route:
+    IN_STRIPS
+    ONE_BY_ONE
+    DIRECT
+    AS_BYTES
 
 
 cdef void read_strip(
@@ -15,13 +21,58 @@ cdef void read_strip(
         formula.read_lanes(rows, ids + v * LANES, job.row_buffer, strip + v * LANES, STRIP)
 
 
-cdef inline bint read_as_bytes(
-    Formula formula, Rows rows, const double* query, uint8_t* out
+cdef inline void fold_square(
+    Term* term, const Query* query, const Real** rows, Py_ssize_t feature, int n_done, Sums* sums
 ) noexcept nogil:
-    """Copy a query, if it and the rows are bytes whose terms are whole numbers."""
-    return (rows.view.itemsize == 1 and MIN_BYTE_WIDTH <= rows.width <= MAX_BYTE_WIDTH
-            and formula.kind in (EUCLIDEAN, SQEUCLIDEAN, MANHATTAN)
-            and narrow_to_bytes(query, rows.width, out))
+    """Fold LANES features of LANES rows, but for the first n_done."""
+    cdef Reals square[LANES]
+    cdef int i
+    for i in range(LANES):
+        square[i] = load(rows[i] + feature)
+    transpose(square)
+    for i in range(LANES):
+        if i >= n_done:
+            accumulate(term, sums, square[i], fill(query.values[feature + i]), query, feature + i)
+
+
+cdef inline void fold_directly(
+    Term* term, const Query* query, const Real* matrix, const int32_t* ids, Sums* out
+) noexcept nogil:
+    """A strip of wide rows would outgrow the first-level cache, so turn them in registers."""
+    cdef const Real* rows[DIRECT_VECTORS * LANES]
+    cdef Sums sums[DIRECT_VECTORS]
+    cdef Py_ssize_t i, v, width = query.width
+    for i in range(DIRECT_VECTORS * LANES):
+        rows[i] = matrix + ids[i] * width
+    for v in range(DIRECT_VECTORS):
+        sums[v].main = sums[v].divisor = fill(0)
+    for i in range(width // LANES):
+        for v in range(DIRECT_VECTORS):
+            fold_square(term, query, &rows[v * LANES], i * LANES, 0, &sums[v])
+    for v in range(DIRECT_VECTORS):
+        if width % LANES:
+            fold_square(term, query, &rows[v * LANES], width - LANES, LANES - width % LANES,
+                        &sums[v])
+        out[v] = sums[v]
+
+
+cdef void measure_directly(
+    Formula formula, const Shortlist* shortlist, const Real* matrix, const int32_t* ids,
+    Py_ssize_t count, double* out,
+) noexcept nogil:
+    cdef Query query = Query(shortlist.query, formula.width, NULL, formula.p)
+    cdef Sums sums[DIRECT_VECTORS]
+    cdef Py_ssize_t v, start = 0
+    while start < count:
+        if formula.kind == COSINE:
+            fold_directly(<Product*>NULL, &query, matrix, ids + start, sums)
+        elif formula.kind == MANHATTAN:
+            fold_directly(<Absolute*>NULL, &query, matrix, ids + start, sums)
+        else:
+            fold_directly(<Squared*>NULL, &query, matrix, ids + start, sums)
+        for v in range(DIRECT_VECTORS):
+            store(out + start + v * LANES, formula.finish(sums[v], shortlist.summary))
+        start += DIRECT_VECTORS * LANES
 
 
 cdef inline double measure_bytes(
@@ -41,16 +92,52 @@ cdef inline double measure_bytes(
     return first_lane(formula.finish(Sums(fill(total), fill(0)), 0))
 
 
+cdef inline Route choose_route(
+    Formula formula, Rows rows, const double* query, uint8_t* query_bytes
+) noexcept nogil:
+    cdef bint is_plain = formula.kind in (EUCLIDEAN, SQEUCLIDEAN, MANHATTAN)
+    if formula.lanes == 1:
+        return ONE_BY_ONE
+    if rows.width < MIN_DIRECT_WIDTH:
+        return IN_STRIPS
+    if rows.view.itemsize > 1:  # a cosine may have to scale rows of float64
+        is_plain |= formula.kind == COSINE and rows.view.itemsize == 4
+        return DIRECT if is_plain else IN_STRIPS
+    is_plain &= rows.width <= MAX_BYTE_WIDTH
+    return AS_BYTES if is_plain and narrow_to_bytes(query, rows.width, query_bytes) else IN_STRIPS
+
+
+cdef inline void measure_some(
+    Job job, Formula formula, Rows rows, const Shortlist* shortlist, Route route,
+    const int32_t* ids, Py_ssize_t count, double* out,
+) noexcept nogil:
+    """Measure at most STRIP rows. ids and out have room for that many."""
+    cdef Py_ssize_t i
+    if route == IN_STRIPS:
+        read_strip(job, formula, rows, ids, count, job.strip)
+        formula.measure(shortlist.query, shortlist.summary, job.strip, out)
+    elif route == ONE_BY_ONE:
+        for i in range(count):
+            rows.read(ids[i], job.row_buffer)
+            out[i] = formula.measure_one(shortlist.query, shortlist.summary, job.row_buffer)
+    elif route == AS_BYTES:
+        for i in range(count):
+            out[i] = measure_bytes(formula, <uint8_t*>job.row_buffer,
+                                   <const uint8_t*>rows.address(ids[i]))
+    elif rows.view.itemsize == 4:
+        measure_directly(formula, shortlist, <const float*>rows.view.buf, ids, count, out)
+    else:
+        measure_directly(formula, shortlist, <const double*>rows.view.buf, ids, count, out)
+
+
 cdef int measure_rows(
     Job job, Formula formula, Rows rows, const Shortlist* shortlist, Pairs pairs, Py_ssize_t count
 ) except -1 nogil:
     """Set the keys of some candidates to their distances from a shortlist's query."""
+    cdef Route route = choose_route(formula, rows, shortlist.query, <uint8_t*>job.row_buffer)
     cdef int32_t ids[STRIP]
     cdef double distances[STRIP]
-    cdef double summary = shortlist.summary
     cdef Py_ssize_t i, size, start = 0, fetched = 0
-    cdef uint8_t* query_bytes = <uint8_t*>job.row_buffer
-    cdef bint has_bytes = read_as_bytes(formula, rows, shortlist.query, query_bytes)
     while start < count:
         while fetched < min(start + 2 * STRIP, count):
             rows.fetch(<Py_ssize_t>pairs.rows[fetched])
@@ -58,16 +145,7 @@ cdef int measure_rows(
         size = min(count - start, <Py_ssize_t>STRIP)
         for i in range(STRIP):
             ids[i] = <int32_t>pairs.rows[start + min(i, size - 1)]
-        if has_bytes:
-            for i in range(size):
-                distances[i] = measure_bytes(formula, query_bytes, <uint8_t*>rows.address(ids[i]))
-        elif formula.lanes == 1:
-            for i in range(size):
-                rows.read(ids[i], job.row_buffer)
-                distances[i] = formula.measure_one(shortlist.query, summary, job.row_buffer)
-        else:
-            read_strip(job, formula, rows, ids, size, job.strip)
-            formula.measure(shortlist.query, summary, job.strip, distances)
+        measure_some(job, formula, rows, shortlist, route, ids, size, distances)
         memcpy(pairs.keys + start, distances, size * sizeof(double))
         job.spend(4 * STRIP * formula.cost)
         start += size

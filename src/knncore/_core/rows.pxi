@@ -37,7 +37,7 @@ cdef class Rows:
 
     cdef inline void fetch(self, Py_ssize_t row) noexcept nogil:
         """Start loading a row that will soon be read; the hardware follows on in a long one."""
-        cdef Py_ssize_t line, size = min(self.width * self.view.itemsize, 64 * CACHE_LINE)
+        cdef Py_ssize_t line, size = min(self.width * self.view.itemsize, 16 * CACHE_LINE)
         for line in range(size // CACHE_LINE + 1):
             prefetch(self.address(row) + line * CACHE_LINE)
 

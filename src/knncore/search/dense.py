@@ -27,7 +27,7 @@ MIN_GUIDED_ROWS = 2048
 ALWAYS_TREE_WIDTH = 4  # and one more where queries go in packets
 ALWAYS_BOXED_WIDTH = 12
 GLANCE_WIDTH, GLANCE_BLOCKS = 32, 16  # wider rows rarely prune, so a small guide is tried first
-MIN_GROUPED_ROWS = 8192  # with fewer, stopping early saves less than grouping them costs
+MIN_GROUPED_VALUES = 2**21  # with fewer, stopping early saves less than grouping them costs
 
 
 @np.errstate(under="ignore")  # in the estimates that only guide the choice
@@ -54,7 +54,8 @@ def dense_searcher(training: Training, metric: Metric, algorithm: str) -> Search
     if not can_screen:
         return _scan(training)
     survey = Survey(training)
-    if guide is None and count >= MIN_GROUPED_ROWS and survey.stops_early:
+    is_large = count >= MIN_GUIDED_ROWS and count * space.width >= MIN_GROUPED_VALUES
+    if guide is None and is_large and survey.stops_early:
         guide = build_guide(training, PLAIN_ROWS)  # a tile stops early if its rows are alike
     blocks = plain_blocks(training.ids) if guide is None else boxed_blocks(training, guide)
     engine, seconds = screen.build_screen(survey, lattice, blocks)
