@@ -97,8 +97,7 @@ cdef bint score_tray(PlainTerm* term, Packet* packet) noexcept nogil:
     for i in range(FAN):
         packet.local[0][size + i] = INFINITY
     while row < size:
-        for i in range(FAN):
-            scores[i] = fill_singles(0)
+        clear_scores(scores, FAN)
         for j in range(width):
             query = packet.queries[j]
             for i in range(FAN):
@@ -149,8 +148,7 @@ cdef inline unsigned boxes_in_reach(
     cdef unsigned mask = 0
     for j in range(packet.tree.width):
         localise(boxes + 2 * j * FAN, packet.origin[j], packet.ends[j])
-    for i in range(FAN):
-        scores[i] = fill_singles(0)
+    clear_scores(scores, FAN)
     for j in range(packet.tree.width):
         for i in range(FAN):
             scores[i] = grow_score(term, scores[i], gap_to_range(

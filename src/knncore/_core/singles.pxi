@@ -14,6 +14,14 @@ cdef inline Singles fill_singles(float value) noexcept nogil:
     return as_singles(fill_words(read_word(&value)))
 
 
+cdef inline void clear_scores(Singles* scores, int count) noexcept nogil:
+    """GCC would make plain zeros a memset, and then keep the scores in memory."""
+    cdef Singles zero = as_singles(opaque(fill_words(0)))
+    cdef int i
+    for i in range(count):
+        scores[i] = zero
+
+
 cdef inline unsigned mask_below(Singles score, Singles limit) noexcept nogil:
     """A float32 that is not negative orders like its bits."""
     return mask_greater(as_words(limit), as_words(score))
