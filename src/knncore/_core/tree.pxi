@@ -19,21 +19,23 @@ cdef struct Trip:
 cdef class Tree(Engine):
     cdef Layout layout
     cdef bint is_wide  # columns and boxes are float64, not float32
-    cdef list buffers
+    cdef Buffer buffer
 
     def __init__(self, formula, space, rows, ids, next_copy, int depth, bint is_wide):
         Engine.__init__(self, formula, space, rows, ids, next_copy)
         cdef Layout* tree = &self.layout
         cdef Py_ssize_t axis, item = 8 if is_wide else 4
-        self.is_wide, self.buffers = is_wide, []
+        self.is_wide = is_wide
         tree.ids, tree.width, tree.depth = self.ids, self.space.width, depth
         tree.n_leaves = <Py_ssize_t>1 << depth
         # An odd number of cache lines, so that a leaf's columns fall in different cache sets.
         cdef Py_ssize_t n_lines = round_up(self.count + SPARE_SLOTS, 16) * item // CACHE_LINE | 1
         tree.stride = n_lines * CACHE_LINE // item
-        tree.columns = self.allocate(tree.width * tree.stride * item)
-        tree.boxes = self.allocate((2 * tree.n_leaves // FAN + 1) * tree.width * 2 * FAN * item)
-        tree.cuts = <double*>self.allocate(tree.n_leaves * (sizeof(double) + 2 * sizeof(int32_t)))
+        cdef Py_ssize_t column_bytes = tree.width * tree.stride * item
+        cdef Py_ssize_t box_bytes = (2 * tree.n_leaves // FAN + 1) * tree.width * 2 * FAN * item
+        self.buffer = Buffer(column_bytes + box_bytes + tree.n_leaves * (sizeof(double) + 8))
+        tree.columns, tree.boxes = self.buffer.data, <char*>self.buffer.data + column_bytes
+        tree.cuts = <double*>(<char*>tree.boxes + box_bytes)
         tree.axes = <int32_t*>(tree.cuts + tree.n_leaves)
         tree.starts = tree.axes + tree.n_leaves
         tree.starts[0], tree.starts[tree.n_leaves] = 0, <int32_t>self.count
@@ -41,11 +43,6 @@ cdef class Tree(Engine):
         for axis in range(tree.width):
             memset(<char*>tree.columns + (axis * tree.stride + self.count) * item, 0,
                    SPARE_SLOTS * item)
-
-    cdef void* allocate(self, size_t n_bytes) except NULL:
-        cdef Buffer buffer = Buffer(n_bytes)
-        self.buffers.append(buffer)
-        return buffer.data
 
     def fill(self, Py_ssize_t start, Py_ssize_t stop):
         """Step 1: copy the points of ids[start:stop] into the columns."""
