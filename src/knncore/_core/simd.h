@@ -68,7 +68,15 @@ enum { LANES = 4, WORD_LANES = 8, TILE_QUERIES = 5, TILE_VECTORS = 2, DOT8_BITS 
 #define mask_at_most(a, b) ((unsigned)OP(movemask_pd)(OP(cmp_pd)(a, b, _CMP_LE_OQ)))
 #define mask_greater(a, b) ((unsigned)OP(movemask_ps)(OP(castsi256_ps)(OP(cmpgt_epi32)(a, b))))
 #define count_lanes _mm_popcnt_u32
+#if defined(__GNUC__) /* Left to itself GCC copies every sum, a third more instructions. */
+FN Words dot8(Words a, Words b, Words c) {
+    __asm__("vpaddw {%1, %0, %0|%0, %0, %1}" : "+x"(a) : "x"(OP(maddubs_epi16)(b, c)));
+    return a;
+}
+#define dot8 dot8
+#else
 #define dot8(a, b, c) OP(add_epi16)(a, OP(maddubs_epi16)(b, c))
+#endif
 #define LANE_TABLE(a) OP(broadcastsi128_si256)(a)
 #define as_singles _mm256_castsi256_ps
 TERNARY(Reals, if_less, OP(and_pd)(OP(cmp_pd)(a, b, _CMP_LT_OQ), c))

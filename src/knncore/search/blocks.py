@@ -45,10 +45,14 @@ class Blocks(NamedTuple):
     guide: Guide | None = None
 
 
-def build_guide(training: Training, block_rows: int = BOXED_ROWS) -> Guide:
-    """Return a guide whose leaves each stand for about this many training rows."""
-    ids = training.ids
-    depth = min(max(round(math.log2(len(ids) / block_rows)), 1), MAX_DEPTH)
+def guide_depth(training: Training, block_rows: int) -> int:
+    """Return the depth at which a leaf stands for about this many training rows."""
+    return min(max(round(math.log2(len(training.ids) / block_rows)), 1), MAX_DEPTH)
+
+
+def build_guide(training: Training, block_rows: int) -> Guide:
+    """Return a guide for blocks of about this many rows."""
+    ids, depth = training.ids, guide_depth(training, block_rows)
     sample = np.ascontiguousarray(ids[:: max(len(ids) // (GUIDE_ROWS << depth), 1)])
     tree = build_tree(training._replace(ids=sample, next_copy=None), depth)
     return Guide(tree, depth, training.probe(tree, 1))

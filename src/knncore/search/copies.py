@@ -8,7 +8,7 @@ from knncore import _core
 from knncore.search.rows import sample_of
 from knncore.search.threads import run_chunks
 
-MIN_ROWS = 256
+MIN_ROWS, MIN_VALUES = 256, 2**16  # either is enough to look
 # A sample of 3 sqrt(n) rows repeats this often when the typical row has about three copies, or
 # when one row has 4 sqrt(n). Fewer copies cost less to search than to find.
 MIN_REPEATS = 12
@@ -16,7 +16,7 @@ MIN_REPEATS = 12
 
 def distinct_rows(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
     """Return the rows to index and, if copies are left out, each row's next copy or -1."""
-    if len(rows) >= MIN_ROWS:
+    if len(rows) >= MIN_ROWS or rows.size >= MIN_VALUES:
         next_copy = _link(sample_of(rows, 3 * math.isqrt(len(rows))))
         if np.count_nonzero(next_copy >= 0) >= MIN_REPEATS:
             next_copy, is_first = _link(rows), np.ones(len(rows) + 1, bool)

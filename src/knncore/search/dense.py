@@ -12,6 +12,7 @@ from knncore.search.blocks import (
     Guide,
     boxed_blocks,
     build_guide,
+    guide_depth,
     plain_blocks,
 )
 from knncore.search.grids import lattice_grid
@@ -22,11 +23,10 @@ from knncore.search.threads import run_chunks
 from knncore.search.training import Training
 
 SCAN_BATCH = 96
-MIN_SCREENED_ROWS = 192  # under a plain metric, fewer are scanned as fast as they are screened
 MIN_GUIDED_ROWS = 2048
 ALWAYS_TREE_WIDTH = 4  # and one more where queries go in packets
 ALWAYS_BOXED_WIDTH = 12
-GLANCE_WIDTH, GLANCE_BLOCKS = 32, 16  # wider rows rarely prune, so a small guide is tried first
+GLANCE_WIDTH, GLANCE_BLOCKS = 32, 16
 MIN_GROUPED_VALUES = 2**21  # with fewer, stopping early saves less than grouping them costs
 
 
@@ -42,8 +42,8 @@ def dense_searcher(training: Training, metric: Metric, algorithm: str) -> Search
     if algorithm in ("kd_tree", "ball_tree") or (algorithm == "auto" and space.width <= tree_width):
         return _tree(training, min(count, 40 * 1.9 ** min(space.width, 40)))
 
-    is_tiny = count * training.geometry.formula.cost < MIN_SCREENED_ROWS * space.width
-    guide, can_screen = _useful_guide(training), screen.can_screen(space) and not is_tiny
+    glance, can_screen = _glance(training), screen.can_screen(space) and not _is_tiny(training)
+    guide = _useful_guide(training, glance)
     lattice = lattice_grid(training) if can_screen else None
     if algorithm == "auto":
         rival = _scan_seconds(training)
@@ -56,10 +56,18 @@ def dense_searcher(training: Training, metric: Metric, algorithm: str) -> Search
     survey = Survey(training)
     is_large = count >= MIN_GUIDED_ROWS and count * space.width >= MIN_GROUPED_VALUES
     if guide is None and is_large and survey.stops_early:
-        guide = build_guide(training, PLAIN_ROWS)  # a tile stops early if its rows are alike
+        # A tile stops early if its rows are alike.
+        guide = glance if count < GLANCE_BLOCKS * PLAIN_ROWS else build_guide(training, PLAIN_ROWS)
     blocks = plain_blocks(training.ids) if guide is None else boxed_blocks(training, guide)
     engine, seconds = screen.build_screen(survey, lattice, blocks)
     return Searcher("screen", engine, seconds, SCAN_BATCH, divides_rows=guide is None)
+
+
+def _is_tiny(training: Training) -> bool:
+    """Whether a scan is as fast as coding each query and measuring its survivors."""
+    width = training.geometry.space.width
+    even_at = 192 if width < 64 else min(40 + 4 * training.expected_k, 192)  # under a plain metric
+    return len(training.ids) * training.geometry.formula.cost < even_at * width
 
 
 def _tree_if_faster(training: Training, guide: Guide | None, rival: float) -> Searcher | None:
@@ -75,16 +83,21 @@ def _tree_if_faster(training: Training, guide: Guide | None, rival: float) -> Se
     return _tree(training, effort, built) if tree.query_seconds(training, effort) < rival else None
 
 
-def _useful_guide(training: Training) -> Guide | None:
-    """Return a guide, if boxes rule out enough of these rows."""
-    width, count = training.geometry.space.width, len(training.ids)
+def _glance(training: Training) -> Guide | None:
+    """Return the first guide to try. Wide rows rarely prune, so theirs is a small one."""
+    count, is_wide = len(training.ids), training.geometry.space.width > GLANCE_WIDTH
     if count < MIN_GUIDED_ROWS:
         return None
-    needs_glance = width > GLANCE_WIDTH and count > 2 * GLANCE_BLOCKS * BOXED_ROWS
-    if needs_glance and not build_guide(training, count // GLANCE_BLOCKS).prunes:
-        return None
-    guide = build_guide(training)
-    return guide if guide.prunes or width <= ALWAYS_BOXED_WIDTH else None
+    return build_guide(training, max(count // GLANCE_BLOCKS if is_wide else 0, BOXED_ROWS))
+
+
+def _useful_guide(training: Training, glance: Guide | None) -> Guide | None:
+    """Return a guide, if boxes rule out enough of these rows."""
+    guide = glance
+    if guide is not None and guide.prunes and guide.depth < guide_depth(training, BOXED_ROWS):
+        guide = build_guide(training, BOXED_ROWS)
+    is_narrow = training.geometry.space.width <= ALWAYS_BOXED_WIDTH
+    return guide if guide is not None and (guide.prunes or is_narrow) else None
 
 
 def _tree(training: Training, effort: float, built: Any = None) -> Searcher:
