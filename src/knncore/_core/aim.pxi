@@ -162,7 +162,7 @@ cdef inline Py_ssize_t list_hits(
     while panels:
         panel = lowest_bit(panels)
         panels &= panels - 1
-        mask = mask_above(merits + panel * PANEL, floor, PANEL) & occupied[panel]
+        mask = mask_above(merits + panel * PANEL, floor) & occupied[panel]
         while True:
             for _ in range(2):
                 hits[count] = <int32_t>(panel * PANEL + lowest_bit(mask | 1ULL << 63))

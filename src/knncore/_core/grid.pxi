@@ -22,7 +22,7 @@ cdef struct Grid:
     double scale  # steps per unit of the space
 
 cdef struct Size:
-    double total[LANES]  # of some of a code's values
+    double total[LANES]  # of some of a code's values; 0 where no score needs it
     double square[LANES]
 
 cdef struct Codes:

@@ -12,7 +12,7 @@
 
 cdef enum:
     PANEL = TILE_VECTORS * WORD_LANES
-    LAP = 16
+    LAP = 16  # words; a longer lap would need coarser byte codes on AVX2
 
 cdef struct Dot16:
     char tag
@@ -95,7 +95,7 @@ cdef inline void add_words(
         word += 1
         if word == stop:
             break
-    for q in range(size_of(shape)):
+    for q in range(size_of(shape)):  # without this, GCC spills the sums in the loop above
         for v in range(TILE_VECTORS):
             sums[q][v] = opaque(sums[q][v])
 
@@ -187,11 +187,11 @@ cdef inline void score_run(Step* step, Tile* tile, Py_ssize_t n_panels, bint alo
         score_panels(step, <Together*>NULL, tile, n_panels)
 
 
-cdef inline uint64_t mask_above(const int32_t* values, int32_t floor, int count) noexcept nogil:
-    """Bit i is values[i] > floor. count is a multiple of WORD_LANES."""
+cdef inline uint64_t mask_above(const int32_t* values, int32_t floor) noexcept nogil:
+    """Bit i is values[i] > floor, for one panel."""
     cdef uint64_t mask = 0
     cdef int v
-    for v in range(count // WORD_LANES):
+    for v in range(TILE_VECTORS):
         mask |= <uint64_t>mask_greater(
             load_words(values + v * WORD_LANES), fill_words(floor)
         ) << (v * WORD_LANES)

@@ -43,7 +43,7 @@ def dense_searcher(training: Training, metric: Metric, algorithm: str) -> Search
         return _tree(training, min(count, 40 * 1.9 ** min(space.width, 40)))
 
     glance, can_screen = _glance(training), screen.can_screen(space) and not _is_tiny(training)
-    guide = _useful_guide(training, glance)
+    guide = glance and _useful_guide(training, glance)
     lattice = lattice_grid(training) if can_screen else None
     if algorithm == "auto":
         rival = _scan_seconds(training)
@@ -54,8 +54,7 @@ def dense_searcher(training: Training, metric: Metric, algorithm: str) -> Search
     if not can_screen:
         return _scan(training)
     survey = Survey(training)
-    is_large = count >= MIN_GUIDED_ROWS and count * space.width >= MIN_GROUPED_VALUES
-    if guide is None and is_large and survey.stops_early:
+    if glance and not guide and count * space.width >= MIN_GROUPED_VALUES and survey.stops_early:
         # A tile stops early if its rows are alike.
         guide = glance if count < GLANCE_BLOCKS * PLAIN_ROWS else build_guide(training, PLAIN_ROWS)
     blocks = plain_blocks(training.ids) if guide is None else boxed_blocks(training, guide)
@@ -91,13 +90,11 @@ def _glance(training: Training) -> Guide | None:
     return build_guide(training, max(count // GLANCE_BLOCKS if is_wide else 0, BOXED_ROWS))
 
 
-def _useful_guide(training: Training, glance: Guide | None) -> Guide | None:
-    """Return a guide, if boxes rule out enough of these rows."""
-    guide = glance
-    if guide is not None and guide.prunes and guide.depth < guide_depth(training, BOXED_ROWS):
+def _useful_guide(training: Training, guide: Guide) -> Guide | None:
+    """Return this guide or a finer one, if boxes rule out enough of these rows."""
+    if guide.prunes and guide.depth < guide_depth(training, BOXED_ROWS):
         guide = build_guide(training, BOXED_ROWS)
-    is_narrow = training.geometry.space.width <= ALWAYS_BOXED_WIDTH
-    return guide if guide is not None and (guide.prunes or is_narrow) else None
+    return guide if guide.prunes or training.geometry.space.width <= ALWAYS_BOXED_WIDTH else None
 
 
 def _tree(training: Training, effort: float, built: Any = None) -> Searcher:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from knncore import _core
-from knncore.search.spaces import rough_centre
+from knncore.search.survey import Survey
 from knncore.search.training import Training
 
 HEADROOM = 4  # an int16 grid reaches this many times as far as 99% of the rows
@@ -58,9 +58,9 @@ def lattice_grid(training: Training) -> Grid | None:
     return None
 
 
-def byte_grid(training: Training, points: np.ndarray, code: Callable[[Grid], Extremes]) -> Grid:
-    """Return a byte grid for rows like a sample's points, which ``code`` rounds on trial."""
-    space, (least, most, _) = training.geometry.space, training.extent
+def byte_grid(survey: Survey, code: Callable[[Grid], Extremes]) -> Grid:
+    """Return a byte grid for rows like the surveyed ones, which ``code`` rounds on trial."""
+    space, points, (least, most, _) = survey.space, survey.points, survey.training.extent
     low, high = points.min(axis=0), points.max(axis=0)
     reach = 0.66 * (high - low).max()  # on Gaussian rows 5 deviations, which leaves the fewest
     centre, scale = np.clip(points.mean(axis=0), high - reach, low + reach), _scale(127.5, reach)
@@ -80,10 +80,9 @@ def usual_residual(width: int, largest_seen: float) -> float:
     return math.sqrt(max(largest_seen**2, width / 12) + 2.5 * math.sqrt(width / 180))
 
 
-def wide_grid(space: Any, points: np.ndarray) -> Grid:
-    """Return an int16 grid for rows like a sample's points."""
-    centre = rough_centre(points)
-    offsets = points - centre
+def wide_grid(survey: Survey) -> Grid:
+    """Return an int16 grid for rows like the surveyed ones."""
+    space, offsets = survey.space, survey.points - survey.centre
     if space.norm == _core.kernels.Norm.L2:
         steps, lengths = 32767, np.sqrt(np.einsum("ij,ij->i", offsets, offsets))
     else:
@@ -92,7 +91,7 @@ def wide_grid(space: Any, points: np.ndarray) -> Grid:
     usual = lengths[len(lengths) * 99 // 100] or lengths[-1]
     half_steps = {"L2": math.sqrt(space.width), "L1": space.width, "LINF": 1}
     max_residual = 0.51 * half_steps[_core.kernels.Norm(space.norm).name]
-    return Grid(centre, _scale(steps / HEADROOM, usual), False, max_residual)
+    return Grid(survey.centre, _scale(steps / HEADROOM, usual), False, max_residual)
 
 
 def _scale(steps: float, length: float) -> float:

@@ -181,8 +181,8 @@ class Index:
             and 0 < k <= self.n_rows
             and 0 < len(queries) * self._searcher.seconds_for(k) < SECONDS_PER_THREAD
             and queries.dtype in KERNEL_TYPES
-            and (flags := queries.flags).c_contiguous
-            and flags.aligned
+            and queries.flags.c_contiguous
+            and queries.flags.aligned
         )
 
     def _request(self, queries: Any, n_jobs: int | None) -> Request:

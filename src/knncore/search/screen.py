@@ -60,7 +60,7 @@ def build_screen(survey: Survey, lattice: Grid | None, blocks: Blocks) -> tuple[
         if narrow < wide:
             return screen, narrow
         del screen
-    return pack(wide_grid(space, survey.points), blocks)[0], wide
+    return pack(wide_grid(survey), blocks)[0], wide
 
 
 def _promising_byte_grid(
@@ -68,7 +68,7 @@ def _promising_byte_grid(
 ) -> Grid | None:
     """Return a byte grid, unless it cannot tell even the sample's rows apart."""
     sample = plain_blocks(survey.ids)
-    grid = byte_grid(survey.training, survey.points, lambda grid: pack(grid, sample)[1])
+    grid = byte_grid(survey, lambda grid: pack(grid, sample)[1])
     screen, extremes = pack(grid, sample)
     if survey.training.probe(screen, 2) > len(sample.ids) / 4:
         return None

@@ -30,9 +30,14 @@ class Survey:
         return self.space.points(self.training.rows[self.ids])
 
     @cached_property
+    def centre(self) -> np.ndarray:
+        """A point among them that outliers do not move."""
+        return rough_centre(self.points)
+
+    @cached_property
     def _offsets(self) -> np.ndarray:
         """Some of the points, centred, and cut to one length so that outliers count no more."""
-        offsets = self.points[:: SAMPLE_ROWS // GLANCE_ROWS] - rough_centre(self.points)
+        offsets = self.points[:: SAMPLE_ROWS // GLANCE_ROWS] - self.centre
         offsets /= np.abs(offsets).sum(axis=1, keepdims=True) + 1e-300
         return offsets - offsets.mean(axis=0)
 
