@@ -56,7 +56,7 @@ cdef class Job(Arena):
         for i in range(self.batch):
             free_pairs(self.shortlists[i].pairs)
         free_pairs(self.found.pairs)
-        free(self.scratch.values)
+        free(self.scratch.places)
 
     cdef inline int reserve(self, Shortlist* shortlist, Py_ssize_t more) except -1 nogil:
         if shortlist.count + more + PADDING > shortlist.capacity:
@@ -71,12 +71,13 @@ cdef class Job(Arena):
             with gil:
                 PyErr_CheckSignals()  # building a traceback would swallow a pending Ctrl-C
                 raise Crowded
-        resize(&shortlist.pairs.keys, capacity)
-        resize(&shortlist.pairs.rows, capacity)
+        shortlist.pairs.keys = <double*>resized(shortlist.pairs.keys, capacity * sizeof(double))
+        shortlist.pairs.rows = <double*>resized(shortlist.pairs.rows, capacity * sizeof(double))
         shortlist.capacity = capacity
         if capacity > self.scratch_capacity and shortlist != &self.found:
-            resize(&self.scratch.values, capacity + capacity // 8 + 2)
-            self.scratch.masks = <uint8_t*>(self.scratch.values + capacity)
+            self.scratch = scratch_in(
+                resized(self.scratch.places, scratch_bytes(capacity)), capacity
+            )
             self.scratch_capacity = capacity
         return 0
 
@@ -125,12 +126,11 @@ cdef class Job(Arena):
         return count * (self.share + offset) // self.n_shares
 
 
-cdef int resize(double** values, Py_ssize_t count) except -1 nogil:
-    cdef double* moved = <double*>realloc(values[0], count * sizeof(double))
+cdef void* resized(void* block, size_t n_bytes) except NULL nogil:
+    cdef void* moved = realloc(block, n_bytes)
     if moved == NULL:
-        out_of_memory(count * sizeof(double))
-    values[0] = moved
-    return 0
+        out_of_memory(n_bytes)
+    return moved
 
 
 cdef inline void free_pairs(Pairs pairs) noexcept nogil:

@@ -23,6 +23,7 @@ include "memory.pxi"
 include "rows.pxi"
 include "intake.pxi"
 include "heap.pxi"
+include "swaps.pxi"
 include "ordering.pxi"
 include "threshold.pxi"
 

@@ -1,68 +1,12 @@
-# Partitioning, selecting and sorting with few unpredictable branches.
+# Selecting and sorting with few unpredictable branches.
 # Every list here must be readable for PADDING values past its end.
 
 cdef enum:
     SHORT_LIST = 24 + 24 * (LANES == 8)  # counting ranks beats partitioning up to here
     PADDING = 2 * LANES + 2 * (LANES == 1)
-    WIDEST_MOVE = LANES << (WORD_LANES >= 8)  # narrower vectors move 32-bit values as float64
     MAX_PARTITIONS = 64  # deeper than this the pivots are failing, and the heap takes over
 
 cdef double[8] LANE_NUMBERS = [0, 1, 2, 3, 4, 5, 6, 7]
-
-cdef struct Scratch:
-    double* values  # room for the list, and PADDING more
-    uint8_t* masks  # one for each vector of the list
-
-
-cdef inline int lanes_of(Number* tag) noexcept nogil:
-    return <int>WIDEST_MOVE if sizeof(Number) == 4 else <int>LANES
-
-
-cdef inline unsigned mask_at(const uint8_t* masks, Py_ssize_t start, int lanes) noexcept nogil:
-    masks += start >> LANE_BITS
-    return masks[0] | masks[1] << LANES if lanes > LANES else masks[0]
-
-
-cdef inline void move_lanes(const Number* source, unsigned mask, Number* target) noexcept nogil:
-    """Copy the masked lanes of a vector. A whole vector is written."""
-    if lanes_of(target) > LANES:
-        store_words(<int32_t*>target, compress_words(load_words(<const int32_t*>source), mask))
-    else:
-        store(target, compress(load(source), mask))
-
-
-cdef inline Py_ssize_t move_tail(
-    const Number* tail, unsigned mask, Number* target
-) noexcept nogil:
-    move_lanes(tail, mask & ((1u << lanes_of(target)) - 1), target)
-    if lanes_of(target) < WIDEST_MOVE:
-        move_lanes(tail + LANES, mask >> LANES, target + count_lanes(mask & ALL_LANES))
-    return count_lanes(mask)
-
-
-cdef inline Py_ssize_t partition_column(
-    Number* column, Py_ssize_t count, Scratch scratch
-) noexcept nogil:
-    """Move the values that scratch.masks marks to the front, and return how many there are.
-
-    Columns of every type get the same permutation. Nothing is written past the end, where another
-    thread may be at work: so the ragged tail goes to the scratch first, marked values ahead.
-    """
-    cdef Number* moved = <Number*>scratch.values
-    cdef int lanes = lanes_of(column)
-    cdef Py_ssize_t whole = count & -<Py_ssize_t>WIDEST_MOVE, front = 0, i = 0
-    cdef unsigned every = (1u << lanes) - 1, tail = (1u << (count - whole)) - 1
-    cdef unsigned mask = mask_at(scratch.masks, whole, WIDEST_MOVE) & tail
-    cdef Py_ssize_t late = move_tail(column + whole, mask, moved)
-    cdef Number* rest = moved + late + move_tail(column + whole, mask ^ tail, moved + late)
-    while i < whole:
-        mask = mask_at(scratch.masks, i, lanes)
-        move_lanes(column + i, mask ^ every, rest + i - front)
-        move_lanes(column + i, mask, column + front)
-        front += count_lanes(mask)
-        i += lanes
-    memcpy(column + front, moved, (count - front) * sizeof(Number))
-    return front + late
 
 
 cdef Py_ssize_t partition(Pairs pairs, Py_ssize_t count, Scratch scratch) noexcept nogil:
@@ -75,13 +19,19 @@ cdef Py_ssize_t partition(Pairs pairs, Py_ssize_t count, Scratch scratch) noexce
     if comes_before(pairs, last, pivot):
         pivot = last
     cdef Reals key = fill(pairs.keys[pivot]), row = fill(pairs.rows[pivot]), keys
-    for i in range((count + LANES - 1) // LANES):
+    cdef Py_ssize_t front = 0
+    cdef unsigned mask
+    for i in range(count // LANES + 1):
         keys = load(pairs.keys + i * LANES)
-        scratch.masks[i] = mask_at_most(keys, key) & (
+        mask = mask_at_most(keys, key) & (
             ~mask_at_most(key, keys) | mask_at_most(load(pairs.rows + i * LANES), row)
         )
-    partition_column(pairs.keys, count, scratch)
-    return partition_column(pairs.rows, count, scratch)
+        scratch.masks[i], front = mask, front + count_lanes(mask)
+    front = end_marks(scratch.masks, count, front)
+    cdef Swaps swaps = plan_swaps(scratch, count, front)
+    apply_swaps(pairs.keys, swaps)
+    apply_swaps(pairs.rows, swaps)
+    return front
 
 
 cdef inline void count_smaller(const double* keys, Py_ssize_t count, double* ranks) noexcept nogil:

@@ -41,7 +41,6 @@ enum { LANES = 8, WORD_LANES = 16, TILE_QUERIES = 6, TILE_VECTORS = 4, DOT8_BITS
 #define mask_at_most(a, b) ((unsigned)OP(cmp_pd_mask)(a, b, _CMP_LE_OQ))
 #define mask_greater(a, b) ((unsigned)OP(cmpgt_epi32_mask)(a, b))
 #define compress(a, mask) OP(maskz_compress_pd)((__mmask8)(mask), a)
-#define compress_words(a, mask) OP(maskz_compress_epi32)((__mmask16)(mask), a)
 #define count_if_less(a, b, n) OP(mask_add_pd)(n, OP(cmp_pd_mask)(a, b, _CMP_LT_OQ), n, fill(1))
 #define count_lanes _mm_popcnt_u32
 #define dot16 _mm512_dpwssd_epi32
@@ -82,25 +81,11 @@ FN Words dot8(Words a, Words b, Words c) {
 TERNARY(Reals, if_less, OP(and_pd)(OP(cmp_pd)(a, b, _CMP_LT_OQ), c))
 BINARY(Reals, zip_low, OP(permute2f128_pd)(OP(unpacklo_pd)(a, b), OP(unpackhi_pd)(a, b), 0x20))
 BINARY(Reals, zip_high, OP(permute2f128_pd)(OP(unpacklo_pd)(a, b), OP(unpackhi_pd)(a, b), 0x31))
-/* ORDER(m) lists the lanes of a mask, one to a hex digit. */
-#define BITS_IN(m) (((m) * 0x08040201u >> 3 & 0x11111111) % 15)
-#define DIGIT(m, i) (((m) >> i & 1u) * i << 4 * BITS_IN((m) % (1 << i)))
-#define ORDER(m) (DIGIT(m, 1) | DIGIT(m, 2) | DIGIT(m, 3) | DIGIT(m, 4) | DIGIT(m, 5) | DIGIT(m, 6) | DIGIT(m, 7))
-#define PAIR_ORDER(m) ORDER(3 * ((m) & 1) + 6 * ((m) & 2) + 12 * ((m) & 4) + 24 * ((m) & 8))
-#define FOUR(f, m) f(m), f(m + 1), f(m + 2), f(m + 3)
-#define SIXTEEN(f, m) FOUR(f, m), FOUR(f, m + 4), FOUR(f, m + 8), FOUR(f, m + 12)
-#define SIXTY_FOUR(f, m) SIXTEEN(f, m), SIXTEEN(f, m + 16), SIXTEEN(f, m + 32), SIXTEEN(f, m + 48)
-FN Words reorder(Words a, uint32_t order) {
-    Words shifts = OP(set_epi32)(28, 24, 20, 16, 12, 8, 4, 0);
-    return OP(permutevar8x32_epi32)(a, OP(srlv_epi32)(OP(set1_epi32)((int)order), shifts));
-}
-FN Reals compress(Reals a, unsigned mask) {
-    static const uint32_t orders[] = {SIXTEEN(PAIR_ORDER, 0)};
-    return OP(castsi256_pd)(reorder(OP(castpd_si256)(a), orders[mask]));
-}
-FN Words compress_words(Words a, unsigned mask) {
-    static const uint32_t orders[] = {SIXTY_FOUR(ORDER, 0), SIXTY_FOUR(ORDER, 64), SIXTY_FOUR(ORDER, 128), SIXTY_FOUR(ORDER, 192)};
-    return reorder(a, orders[mask]);
+FN Reals compress(Reals a, unsigned mask) { /* A hex digit for each half of each masked lane. */
+    static const uint32_t orders[] = {0, 0x10, 0x32, 0x3210, 0x54, 0x5410, 0x5432, 0x543210, 0x76, 0x7610,
+                                      0x7632, 0x763210, 0x7654, 0x765410, 0x765432, 0x76543210};
+    Words order = OP(srlv_epi32)(OP(set1_epi32)((int)orders[mask]), OP(set_epi32)(28, 24, 20, 16, 12, 8, 4, 0));
+    return OP(castsi256_pd)(OP(permutevar8x32_epi32)(OP(castpd_si256)(a), order));
 }
 
 #else /* ------------------------------------------------------------------------------ SSE2 */
@@ -332,9 +317,6 @@ FN Words opaque(Words a) { __asm__("" : "+v"(a)); return a; }
 #endif
 #ifndef count_if_less
 #define count_if_less(a, b, n) add(n, if_less(a, b, fill(1)))
-#endif
-#if !defined(__AVX2__) || defined(KNNCORE_PORTABLE) /* Reached only with 8 lanes or more. */
-#define compress_words(a, mask) (a)
 #endif
 #ifndef dot8 /* Never reached where DOT8_BITS is 0. */
 #define dot8(a, b, c) (a)

@@ -47,7 +47,6 @@ cdef extern from "simd.h" nogil:
     void store_words(int32_t* target, Words a)
     Words fill_words(int32_t value)
     Words opaque(Words a)  # a, hidden from an optimiser that would keep it in two types at once
-    Words compress_words(Words a, unsigned mask)
     Words add32(Words a, Words b)
     Words and_words(Words a, Words b)
     Words min32(Words a, Words b)

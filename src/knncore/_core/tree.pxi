@@ -62,9 +62,8 @@ cdef class Tree(Engine):
             first, after = 2 * first, 2 * after
         cdef Span span = Span(tree.starts[first - tree.n_leaves], 0)
         span.count = tree.starts[after - tree.n_leaves] - span.start
-        cdef Buffer values = Buffer((span.count + 2 * PADDING) * (8 if self.is_wide else 4))
-        cdef Buffer masks = Buffer(span.count // LANES + 2)
-        cdef Scratch scratch = Scratch(<double*>values.data, <uint8_t*>masks.data)
+        cdef Buffer memory = Buffer(scratch_bytes(span.count))
+        cdef Scratch scratch = scratch_in(memory.data, span.count)
         with nogil:
             if self.is_wide:
                 grow_subtree(<double*>tree.columns, tree, node, span, levels, scratch)

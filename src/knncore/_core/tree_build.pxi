@@ -57,41 +57,40 @@ cdef inline Cut widest_axis(const Real* columns, const Layout* tree, Span span) 
     return cut
 
 
-cdef double sample_median(const Real* column, Py_ssize_t count) noexcept nogil:
+cdef double sample_median(const Real* column, Py_ssize_t count, Scratch scratch) noexcept nogil:
     cdef double keys[MEDIAN_SAMPLE + PADDING]
     cdef double rows[MEDIAN_SAMPLE + PADDING]
-    cdef double values[MEDIAN_SAMPLE + 2 * PADDING]
-    cdef uint8_t masks[MEDIAN_SAMPLE + PADDING]
     cdef Py_ssize_t i, size = min(count // 4 | 1, <Py_ssize_t>MEDIAN_SAMPLE)
     for i in range(size):  # multiples of the golden ratio follow no period in the data
         keys[i], rows[i] = column[<uint32_t>(i * 2654435769LL) * <uint64_t>count >> 32], i
-    return select(Pairs(&keys[0], &rows[0]), size, size // 2 + 1, Scratch(&values[0], &masks[0]))
+    return select(Pairs(&keys[0], &rows[0]), size, size // 2 + 1, scratch)
 
 
 cdef inline Py_ssize_t mark_below(
     const Real* column, Py_ssize_t count, double cut, uint8_t* masks
 ) noexcept nogil:
-    cdef Py_ssize_t i, marked = 0, whole = count // LANES
-    cdef unsigned mask = 0
-    for i in range(whole + 1):
+    cdef Py_ssize_t i, marked = 0
+    cdef unsigned mask
+    for i in range(count // LANES + 1):
         mask = mask_at_most(fill(cut), load(column + i * LANES)) ^ ALL_LANES
         masks[i] = mask
         marked += count_lanes(mask)
-    return marked - count_lanes(mask & ~first_lanes(count - whole * LANES))
+    return end_marks(masks, count, marked)
 
 
-cdef void mark_ties(
-    const Real* column, Py_ssize_t count, double cut, uint8_t* masks, Py_ssize_t quota
+cdef Py_ssize_t mark_ties(
+    const Real* column, Py_ssize_t count, double cut, uint8_t* masks, Py_ssize_t marked
 ) noexcept nogil:
-    """Also mark about quota rows that are on the cut."""
+    """Also mark rows that are on the cut, until about half of all are marked."""
     cdef Py_ssize_t i
     cdef unsigned ties
-    for i in range((count + LANES - 1) // LANES):
-        if quota <= 0:
+    for i in range(count // LANES + 1):
+        if marked >= count // 2:
             break
         ties = mask_at_most(load(column + i * LANES), fill(cut)) & ~masks[i]
         masks[i] |= ties
-        quota -= count_lanes(ties)
+        marked += count_lanes(ties)
+    return end_marks(masks, count, marked)
 
 
 cdef Py_ssize_t split(
@@ -107,14 +106,16 @@ cdef Py_ssize_t split(
     if span.count < MEDIAN_ROWS:
         below = mark_below(column, span.count, cut.value, scratch.masks)
     if not half - leeway <= below <= half + leeway:
-        cut.value = sample_median(column, span.count)
+        cut.value = sample_median(column, span.count, scratch)
         below = mark_below(column, span.count, cut.value, scratch.masks)
         if below < half - leeway // 2:
-            mark_ties(column, span.count, cut.value, scratch.masks, half - below)
+            below = mark_ties(column, span.count, cut.value, scratch.masks, below)
     tree.axes[node], tree.cuts[node] = <int32_t>cut.axis, cut.value
+    cdef Swaps swaps = plan_swaps(scratch, span.count, below)
     for axis in range(tree.width):
-        partition_column(columns + axis * tree.stride + span.start, span.count, scratch)
-    return partition_column(tree.ids + span.start, span.count, scratch)
+        apply_swaps(columns + axis * tree.stride + span.start, swaps)
+    apply_swaps(tree.ids + span.start, swaps)
+    return below
 
 
 cdef void grow_subtree(
