@@ -118,6 +118,13 @@ cdef Ruler take_aim(
     return ruler
 
 
+cdef inline double caution_for(CodedRows rows) noexcept nogil:
+    """Half of the margin covers the k-th row's rounding, which in fact nearly cancels."""
+    if not rows.grid.bytes or rows.residual < 0.5:  # the margin is slight
+        return 1
+    return min(0.5 + 1 / sqrt(<double>rows.grid.width), 1.0)
+
+
 cdef void scale_biases(Tile* tile, Py_ssize_t q, double unit, Py_ssize_t size) noexcept nogil:
     """Put a run's biases in a query's own unit, in the place that its merits will take."""
     cdef const int32_t* biases = tile.biases[q]

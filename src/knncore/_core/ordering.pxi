@@ -36,18 +36,18 @@ cdef Py_ssize_t partition(Pairs pairs, Py_ssize_t count, Scratch scratch) noexce
 
 cdef inline void count_smaller(const double* keys, Py_ssize_t count, double* ranks) noexcept nogil:
     """Rank keys that are padded with inf."""
-    cdef Reals left, right, left_rank, right_rank, key
+    cdef Reals left, right, left_rank, right_rank, key, zero = fill(2.0 ** 52)
     cdef Py_ssize_t j, four, i = 0
     while i < round_up(count, PADDING):
         left, right = load(keys + i), load(keys + i + LANES)
-        left_rank = right_rank = fill(0)
+        left_rank = right_rank = zero
         for four in range((count + 3) // 4):
             for j in range(4):
                 key = fill(keys[4 * four + j])
                 left_rank = count_if_less(key, left, left_rank)
                 right_rank = count_if_less(key, right, right_rank)
-        store(ranks + i, left_rank)
-        store(ranks + i + LANES, right_rank)
+        store(ranks + i, subtract(left_rank, zero))
+        store(ranks + i + LANES, subtract(right_rank, zero))
         i += 2 * LANES
 
 

@@ -16,6 +16,7 @@ cdef struct Ruler:
     double fuzz  # how far a score may be from the approximate gap's power
     double shortfall  # |query|² - |its approximation|²
     double sway  # 2 * query_slack * the longest row; inf where the bound that uses it is off
+    double caution  # the share of the proven margin that a limit keeps; under 1 it needs a check
 
 # Covers every term of a sum that has underflowed.
 cdef double TINY_SCORE = 1e-307
@@ -24,7 +25,7 @@ cdef double TINY_SCORE = 1e-307
 cdef inline Ruler make_ruler(Scoring scoring, double p, double relative_error) noexcept nogil:
     """Under a p below 1, distances can underflow, and so tie, while their scores are far apart."""
     cdef double fuzz = pow(1e-300, p) if p < 1 else 0
-    return Ruler(scoring, p, 1 + relative_error, 1, 0, 0, fuzz, 0, INFINITY)
+    return Ruler(scoring, p, 1 + relative_error, 1, 0, 0, fuzz, 0, INFINITY, 1)
 
 
 cdef inline double gap_above(const Ruler* ruler, double score) noexcept nogil:
@@ -54,7 +55,8 @@ cdef inline double limit_from_score(const Ruler* ruler, double score) noexcept n
         return score
     if ruler.scoring == FOLDED:  # sums a few ulps apart can share a root
         return score * ruler.stretch + (ruler.fuzz + TINY_SCORE)
-    return score_above(ruler, gap_above(ruler, score))
+    cdef double limit = score_above(ruler, gap_above(ruler, score))
+    return limit - (1 - ruler.caution) * (limit - score) if limit < INFINITY else limit
 
 
 cdef inline double limit_from_distance(

@@ -17,11 +17,13 @@ cdef struct Sweep:
     # The batch of queries on its way over the blocks.
     Aim* aims
     float limits[MAX_BATCH]  # on a box's score; negative for a query that is done
+    Py_ssize_t first, after  # the blocks of the job's share
     Py_ssize_t origin  # the block from which to work outwards
     int crew[MAX_BATCH]  # the queries that visit the present block
     float* leading  # [feature][query], for the boxes
     int32_t* merits
     Py_ssize_t longest_run
+    double caution  # for the next queries' rulers
     Codes codes
     Tile tile
 
@@ -52,6 +54,9 @@ cdef class Screen(Scan):
         sweep.codes.words, sweep.codes.pitch = sweep.merits + n_merits, LANES
         sweep.codes.sizes = <Size*>(laps + job.batch * grid.n_laps)
         sweep.tile.n_words, sweep.tile.n_credits = grid.n_words, grid.n_credits
+        sweep.first = job.share_start(self.coded.n_blocks, 0)
+        sweep.after = job.share_start(self.coded.n_blocks, 1)
+        sweep.caution = caution_for(self.coded) if job.k else 1
         for i in range(job.batch):
             sweep.aims[i].words = sweep.codes.words + (LANES + i) * grid.n_words
             sweep.aims[i].laps = laps + i * grid.n_laps
@@ -66,26 +71,53 @@ cdef class Screen(Scan):
         cdef Sweep* sweep = <Sweep*>job.engine_state
         cdef Shortlist* abandoned[MAX_BATCH]
         cdef Py_ssize_t i, n_abandoned = 0
-        cdef Py_ssize_t first = job.share_start(self.coded.n_blocks, 0)
-        cdef Py_ssize_t after = job.share_start(self.coded.n_blocks, 1)
-        cdef Py_ssize_t start = self.coded.starts[first], stop = self.coded.starts[after]
         for i in range(count):
             if i % LANES == 0:
                 self.place_queries(job, i, count, job.strip)
                 code_queries(&sweep.aims[i], min(count - i, <Py_ssize_t>LANES), self.coded,
                              job.strip, &sweep.codes)
             self.enlist(job, sweep, i)
+        self.sweep_share(job, sweep, count)
+        if sweep.caution < 1 and self.recall_hasty(job, sweep, count):
+            self.sweep_share(job, sweep, count)
+        for i in range(count):
+            abandoned[n_abandoned] = &job.shortlists[i]
+            n_abandoned += sweep.aims[i].abandoned
+        return self.scan(job, abandoned, n_abandoned, self.coded.starts[sweep.first],
+                         self.coded.starts[sweep.after])
+
+    cdef int sweep_share(self, Job job, Sweep* sweep, Py_ssize_t count) except -1 nogil:
+        cdef Py_ssize_t i
         if self.guide is None:
-            self.sweep_plainly(job, sweep, count, first, after)
+            self.sweep_plainly(job, sweep, count)
         else:
             self.sweep_guided(job, sweep, count)
+        for i in range(count if self.coded.strays.shape[0] else 0):
+            if sweep.limits[i] >= 0 and job.shortlists[i].reach >= 0:
+                self.add_strays(job, &job.shortlists[i], sweep.aims[i].length,
+                                self.coded.starts[sweep.first], self.coded.starts[sweep.after])
+        return 0
+
+    cdef Py_ssize_t recall_hasty(self, Job job, Sweep* sweep, Py_ssize_t count) except -1 nogil:
+        """Restart the queries whose limit has proved too low, and return their number."""
+        cdef Py_ssize_t i, n_hasty = 0
+        cdef Shortlist* shortlist
+        cdef double proven
         for i in range(count):
-            if sweep.aims[i].abandoned:
-                abandoned[n_abandoned] = &job.shortlists[i]
-                n_abandoned += 1
-            elif self.coded.strays.shape[0] and job.shortlists[i].reach >= 0:
-                self.add_strays(job, &job.shortlists[i], sweep.aims[i].length, start, stop)
-        return self.scan(job, abandoned, n_abandoned, start, stop)
+            shortlist, sweep.limits[i] = &job.shortlists[i], -1
+            if sweep.aims[i].abandoned or shortlist.is_blank:
+                continue
+            self.close(job, shortlist)
+            self.keep_winners(job, shortlist)
+            proven = limit_from_distance(&shortlist.ruler, self.space, shortlist.reach)
+            if shortlist.limit < proven:
+                restart(shortlist, shortlist.ruler, self.space)
+                shortlist.limit, shortlist.ruler.caution = proven, 1
+                self.follow_limit(sweep, shortlist, i)
+                n_hasty += 1
+        if n_hasty > count // 16:
+            sweep.caution = 1
+        return n_hasty
 
     cdef inline void enlist(self, Job job, Sweep* sweep, Py_ssize_t i) noexcept nogil:
         cdef Shortlist* shortlist = &job.shortlists[i]
@@ -93,6 +125,7 @@ cdef class Screen(Scan):
         cdef Py_ssize_t j
         restart(shortlist, take_aim(aim, self.coded, self.space, &sweep.codes, i % LANES),
                 self.space)
+        shortlist.ruler.caution = sweep.caution
         self.follow_limit(sweep, shortlist, i)
         aim.home = -1 if self.guide is None else (
             job.leaves[shortlist.number] - self.coded.n_blocks
@@ -106,11 +139,9 @@ cdef class Screen(Scan):
         set_floors(&sweep.aims[i], &self.coded.grid, shortlist.limit)
         sweep.limits[i] = box_limit(&sweep.aims[i], shortlist)
 
-    cdef int sweep_plainly(
-        self, Job job, Sweep* sweep, Py_ssize_t count, Py_ssize_t first, Py_ssize_t after
-    ) except -1 nogil:
+    cdef int sweep_plainly(self, Job job, Sweep* sweep, Py_ssize_t count) except -1 nogil:
         """Take blocks in a scattered order, so that sorted rows do not keep improving."""
-        cdef Py_ssize_t turn, block, n_turns = 1
+        cdef Py_ssize_t turn, block, n_turns = 1, first = sweep.first, after = sweep.after
         while n_turns < after - first:
             n_turns *= 2
         for turn in range(n_turns):
@@ -125,7 +156,7 @@ cdef class Screen(Scan):
         cdef int depth = self.guide.layout.depth
         for i in range(count):
             sweep.crew[n_crew] = <int>i
-            n_crew += not sweep.aims[i].abandoned
+            n_crew += sweep.limits[i] >= 0
             if i + 1 == count or sweep.aims[i + 1].home != sweep.aims[i].home:
                 self.visit(job, sweep, sweep.aims[i].home, n_crew)
                 n_crew = 0
@@ -203,6 +234,7 @@ cdef class Screen(Scan):
         if shortlist.k and panels == first_bits((run.count + PANEL - 1) // PANEL):
             seed(job, shortlist, aim, merits, occupied, round_up(run.count, PANEL))
             floor = merit_floor(aim, aim.base, shortlist.limit)
+            panels = panels_above(merits, floor, (run.count + PANEL - 1) // PANEL)
         cdef Py_ssize_t count = list_hits(merits, floor, panels, occupied, hits)
         job.reserve(shortlist, count)
         offer_hits(shortlist, aim, merits, self.ids + run.place, hits, count)

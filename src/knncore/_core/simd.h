@@ -76,6 +76,7 @@ FN Words dot8(Words a, Words b, Words c) {
 #else
 #define dot8(a, b, c) OP(add_epi16)(a, OP(maddubs_epi16)(b, c))
 #endif
+#define count_if_less(a, b, n) OP(castsi256_pd)(OP(sub_epi64)(OP(castpd_si256)(n), OP(castpd_si256)(OP(cmp_pd)(a, b, _CMP_LT_OQ))))
 #define LANE_TABLE(a) OP(broadcastsi128_si256)(a)
 #define as_singles _mm256_castsi256_ps
 TERNARY(Reals, if_less, OP(and_pd)(OP(cmp_pd)(a, b, _CMP_LT_OQ), c))

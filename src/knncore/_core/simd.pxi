@@ -36,7 +36,7 @@ cdef extern from "simd.h" nogil:
     Reals square_root(Reals a)
     Reals absolute(Reals a)
     Reals if_less(Reals a, Reals b, Reals value)  # value where a < b, else 0
-    Reals count_if_less(Reals a, Reals b, Reals count)  # adds 1 where a < b
+    Reals count_if_less(Reals a, Reals b, Reals count)  # adds 1 where a < b, from 2^52 up
     Reals zip_low(Reals a, Reals b)  # a0 b0 a1 b1 ... from the first halves
     Reals zip_high(Reals a, Reals b)  # the same from the second halves
     Reals compress(Reals a, unsigned mask)  # the masked lanes first, in order

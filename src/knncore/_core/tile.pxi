@@ -196,3 +196,18 @@ cdef inline uint64_t mask_above(const int32_t* values, int32_t floor) noexcept n
             load_words(values + v * WORD_LANES), fill_words(floor)
         ) << (v * WORD_LANES)
     return mask
+
+
+cdef inline uint64_t panels_above(
+    const int32_t* values, int32_t floor, Py_ssize_t n_panels
+) noexcept nogil:
+    """Bit i says whether panel i has a value above the floor."""
+    cdef uint64_t mask = 0
+    cdef Words best
+    cdef Py_ssize_t panel, v
+    for panel in range(n_panels - 1, -1, -1):
+        best = load_words(values + panel * PANEL)
+        for v in range(1, TILE_VECTORS):
+            best = max32(best, load_words(values + panel * PANEL + v * WORD_LANES))
+        mask = 2 * mask + (mask_greater(best, fill_words(floor)) != 0)
+    return mask
