@@ -2,6 +2,13 @@
 #
 # As in the tree, node 1 is the root, node n has children 2n and 2n + 1, and the blocks are leaves.
 
+cdef enum:
+    BROOD = 4  # boxes that are scored together: the nodes two levels below one
+    PARTY_WORDS = (MAX_BATCH + 63) >> 6
+
+cdef struct Party:
+    uint64_t masks[PARTY_WORDS]  # a set of the batch's queries
+
 cdef struct Boxes:
     Norm norm
     Py_ssize_t width  # 0 if there are no boxes
@@ -46,32 +53,57 @@ cdef void box_groups(Boxes* boxes, Py_ssize_t n_blocks) noexcept nogil:
             boxes.ends[node * size + j] = max(left, right) if j % 2 else min(left, right)
 
 
-cdef inline uint64_t near_box_under(
+cdef inline Party everyone(Py_ssize_t count) noexcept nogil:
+    cdef Party party
+    cdef Py_ssize_t i
+    for i in range(PARTY_WORDS):
+        party.masks[i] = first_bits(max(count - 64 * i, 0))
+    return party
+
+
+cdef inline bint is_empty(Party party) noexcept nogil:
+    cdef uint64_t anyone = 0
+    cdef Py_ssize_t i
+    for i in range(PARTY_WORDS):
+        anyone |= party.masks[i]
+    return not anyone
+
+
+cdef inline void near_boxes_under(
     PlainTerm* term, const float* ends, Py_ssize_t width, const float* codes, const float* limits,
-    uint64_t asked,
+    Party asked, Party* near,
 ) noexcept nogil:
-    cdef Singles score
-    cdef Py_ssize_t j, start
-    cdef uint64_t mask = 0, left = asked
-    while left:
-        start = lowest_bit(left) & -WORD_LANES
-        left &= ~(first_bits(WORD_LANES) << start)
-        score = fill_singles(0)
-        for j in range(width):
-            score = grow_score(term, score, gap_to_range(
-                load_singles(codes + j * MAX_BATCH + start), ends[2 * j], ends[2 * j + 1]
-            ))
-        mask |= <uint64_t>mask_below(score, load_singles(limits + start)) << start
-    return mask & asked
+    cdef Singles scores[BROOD]
+    cdef Singles values
+    cdef Py_ssize_t word, i, j, lane, start
+    cdef uint64_t left, mask
+    memset(near, 0, BROOD * sizeof(Party))
+    for word in range(PARTY_WORDS):
+        left = asked.masks[word]
+        while left:
+            lane = lowest_bit(left) & -WORD_LANES
+            start, left = 64 * word + lane, left & ~(first_bits(WORD_LANES) << lane)
+            clear_scores(scores, BROOD)
+            for j in range(width):
+                values = load_singles(codes + j * MAX_BATCH + start)
+                for i in range(BROOD):
+                    scores[i] = grow_score(term, scores[i], gap_to_range(
+                        values, ends[2 * (i * width + j)], ends[2 * (i * width + j) + 1]
+                    ))
+            for i in range(BROOD):
+                mask = mask_below(scores[i], load_singles(limits + start))
+                near[i].masks[word] |= mask << lane & asked.masks[word]
 
 
-cdef uint64_t near_box(
-    const Boxes* boxes, Py_ssize_t node, const float* codes, const float* limits, uint64_t asked
+cdef void near_boxes(
+    const Boxes* boxes, Py_ssize_t first, const float* codes, const float* limits, Party asked,
+    Party* near,
 ) noexcept nogil:
-    """The asked queries that can reach a node's box. Feature j is at codes[j * MAX_BATCH]."""
-    cdef const float* ends = boxes.ends + 2 * node * boxes.width
+    """The asked queries that can reach each box of a brood. Feature j is at codes[j * MAX_BATCH]."""
+    cdef const float* ends = boxes.ends + 2 * first * boxes.width
     if boxes.norm == L2:
-        return near_box_under(<Squared*>NULL, ends, boxes.width, codes, limits, asked)
-    if boxes.norm == L1:
-        return near_box_under(<Absolute*>NULL, ends, boxes.width, codes, limits, asked)
-    return near_box_under(<Largest*>NULL, ends, boxes.width, codes, limits, asked)
+        near_boxes_under(<Squared*>NULL, ends, boxes.width, codes, limits, asked, near)
+    elif boxes.norm == L1:
+        near_boxes_under(<Absolute*>NULL, ends, boxes.width, codes, limits, asked, near)
+    else:
+        near_boxes_under(<Largest*>NULL, ends, boxes.width, codes, limits, asked, near)

@@ -8,10 +8,6 @@ cdef enum:
     RUN_BYTES = 384 << 10
     RUN_ROWS = 1024 - 768 * (PANEL < 16)  # and its panels fit a mask
     MERIT_STRIDE = RUN_ROWS + 48  # off a multiple of 4096 bytes, which alias
-    PARTY_WORDS = (MAX_BATCH + 63) >> 6
-
-cdef struct Party:
-    uint64_t masks[PARTY_WORDS]  # a set of the batch's queries
 
 cdef struct Sweep:
     # The batch of queries on its way over the blocks.
@@ -167,21 +163,18 @@ cdef class Screen(Scan):
         self, Job job, Sweep* sweep, Py_ssize_t node, int height, Party party
     ) except -1 nogil:
         """Take the blocks under a node to the queries that can reach them, two levels a step."""
-        cdef Py_ssize_t i, child, block = node - self.coded.n_blocks
         cdef int levels = 2 - height % 2, last = (1 << levels) - 1
-        cdef uint64_t anyone = 0
-        for i in range(PARTY_WORDS):
-            if party.masks[i]:
-                party.masks[i] = near_box(
-                    &self.coded.boxes, node, sweep.leading + 64 * i, &sweep.limits[64 * i],
-                    party.masks[i],
-                )
-                anyone |= party.masks[i]
-        if anyone and height == 0:
-            return self.visit(job, sweep, block, call_crew(sweep, party, block))
-        for i in range(last + 1 if anyone else 0):
+        cdef Py_ssize_t i, child, block
+        cdef Party parties[BROOD]
+        near_boxes(&self.coded.boxes, node << levels & -BROOD, sweep.leading, sweep.limits, party,
+                   parties)
+        for i in range(last + 1):
             child = (node << levels) + (i ^ ((sweep.origin >> (height - levels)) & last))
-            self.descend(job, sweep, child, height - levels, party)
+            block, party = child - self.coded.n_blocks, parties[child & (BROOD - 1)]
+            if block >= 0:
+                self.visit(job, sweep, block, call_crew(sweep, party, block))
+            elif not is_empty(party):
+                self.descend(job, sweep, child, height - levels, party)
         return 0
 
     cdef int visit(
@@ -267,14 +260,6 @@ cdef class Screen(Scan):
                 self.measure(job, shortlist, shortlist.count - shortlist.settled)
                 self.keep_winners(job, shortlist)
         return 0
-
-
-cdef inline Party everyone(Py_ssize_t count) noexcept nogil:
-    cdef Party party
-    cdef Py_ssize_t i
-    for i in range(PARTY_WORDS):
-        party.masks[i] = first_bits(max(count - 64 * i, 0))
-    return party
 
 
 cdef inline Py_ssize_t call_crew(Sweep* sweep, Party party, Py_ssize_t block) noexcept nogil:

@@ -4,7 +4,7 @@
 # so it never exceeds the score of a row inside.
 
 cdef enum:
-    LOCATE_BATCH = 8  # descents that run side by side, to hide each other's latency
+    LOCATE_BATCH = 16  # descents that run side by side, to hide each other's latency
     POLL_ROWS = 4096
 
 cdef struct Walk:
