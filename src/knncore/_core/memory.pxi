@@ -2,6 +2,7 @@
 
 cdef enum:
     MAX_ALLOCATIONS = 12
+    HUGE_PAGE = 2 << 20
 
 
 cdef int out_of_memory(size_t n_bytes) except -1 with gil:
@@ -31,13 +32,29 @@ cdef class Arena:
         return <double*>self.allocate(count * sizeof(double))
 
 
-cdef class Buffer:
-    """Lasting memory from NumPy, which asks for huge pages, aligned and padded like an Arena's."""
+cpdef lasting_bytes(size_t n_bytes):
+    """Return a uint8 array that starts on a cache line, and has a spare line after its end.
 
+    First touching a huge page costs a fifteenth of what its small pages would. NumPy asks for them
+    in an array the size of two, but only those that lie wholly inside it are granted.
+    """
+    cdef size_t alignment = CACHE_LINE, room = n_bytes + CACHE_LINE
+    cdef size_t whole_pages = round_up(room, HUGE_PAGE)
+    if 3 * room >= 2 * HUGE_PAGE:
+        alignment, room = HUGE_PAGE, whole_pages if 2 * whole_pages <= 3 * room else room
+    array = np.empty(room + alignment, np.uint8)
+    cdef size_t start = (-<size_t>address_of(array)) % alignment
+    return array[start:start + n_bytes]
+
+
+cdef void* address_of(const uint8_t[::1] array):
+    return <void*>&array[0]
+
+
+cdef class Buffer:
     cdef object array
     cdef void* data
 
     def __cinit__(self, size_t n_bytes):
-        self.array = np.empty(n_bytes + 2 * CACHE_LINE, np.uint8)
-        cdef uint8_t[::1] view = self.array
-        self.data = &view[0] + (-<size_t>&view[0]) % CACHE_LINE
+        self.array = lasting_bytes(n_bytes)
+        self.data = address_of(self.array)

@@ -130,7 +130,7 @@ def own_rows(X: np.ndarray, metric: Metric, n_jobs: int | None) -> tuple[np.ndar
 
 
 def _copy(X: np.ndarray, dtype: np.dtype, n_jobs: int | None) -> tuple[np.ndarray, Extent]:
-    rows = np.empty(X.shape, dtype)
+    rows = _core.kernels.lasting_bytes(X.size * dtype.itemsize).view(dtype).reshape(X.shape)
     step = max(COPY_BYTES // (X.shape[1] * X.itemsize), 1)
     is_narrowed = X.dtype.kind == "f" and dtype == UINT8
     extents = []
