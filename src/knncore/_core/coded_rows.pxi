@@ -10,7 +10,8 @@ cdef struct Packer:
     Reals residual, square, lap_square  # the largest among the coded rows
     double* points
     double* buffer
-    double* stray_lengths  # for each place in ids
+    Pairs strays  # their lengths, and their places in ids
+    Py_ssize_t n_strays
 
 
 @cython.final
@@ -19,8 +20,8 @@ cdef class CodedRows:
     cdef Boxes boxes
     cdef double max_residual  # beyond which a row is a stray
     cdef Py_ssize_t n_blocks, row_words
-    cdef const int64_t[::1] starts
-    cdef int64_t[::1] first_panels
+    cdef const int32_t[::1] starts
+    cdef int32_t[::1] first_panels
     cdef Arena arena
     cdef Buffer panel_buffer
     cdef int32_t* panels
@@ -59,21 +60,24 @@ cdef class CodedRows:
             4 * self.n_blocks * box_width * sizeof(float)
         ))
 
-    def pack(self, Engine engine, Py_ssize_t start, Py_ssize_t stop, double[::1] stray_lengths):
-        """Code some blocks, noting each stray's length; return the coded rows' extremes."""
+    def pack(self, Engine engine, Py_ssize_t start, Py_ssize_t stop):
+        """Code some blocks. Return the coded rows' extremes, and the strays' lengths and places."""
+        strays = np.empty((2, self.starts[stop] - self.starts[start] + 1))
+        cdef double[:, ::1] room = strays
         cdef Arena arena = Arena()
         cdef Packer* packer = <Packer*>arena.allocate(sizeof(Packer))
         cdef Py_ssize_t block
         packer.points = arena.doubles((self.grid.width + 1) * LANES)
         packer.buffer = arena.doubles(self.grid.width * LANES)
         packer.codes.sizes = <Size*>arena.allocate(self.grid.n_laps * sizeof(Size))
-        packer.stray_lengths = &stray_lengths[0]
+        packer.strays = Pairs(&room[0, 0], &room[1, 0])
         packer.codes.pitch, packer.codes.offset = PANEL, DOT8_OFFSET
         with nogil:
             for block in range(start, stop):
                 self.pack_block(engine, packer, block)
-        return (max_of_lanes(packer.residual), sqrt(max_of_lanes(packer.square)),
-                sqrt(max_of_lanes(packer.lap_square)))
+        extremes = (max_of_lanes(packer.residual), sqrt(max_of_lanes(packer.square)),
+                    sqrt(max_of_lanes(packer.lap_square)))
+        return extremes, strays[:, :packer.n_strays].copy()
 
     def seal(self, extremes, strays, stray_lengths):
         """Take what the packing of all blocks has found."""
@@ -139,7 +143,9 @@ cdef class CodedRows:
             if not fitting >> lane & 1:
                 self.vacate(slot + lane)
             if (present & ~fitting) >> lane & 1:
-                packer.stray_lengths[place + lane] = min(lengths[lane], 1e100)  # or it overflowed
+                # The length may have overflowed.
+                put(packer.strays, packer.n_strays, min(lengths[lane], 1e100), place + lane)
+                packer.n_strays += 1
         return load(&spoiler[0])
 
     cdef inline int32_t* words_of(self, Py_ssize_t slot) noexcept nogil:

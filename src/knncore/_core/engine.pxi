@@ -6,6 +6,19 @@ cdef enum:
     MAX_BATCH = 240  # enough queries to share the cost of reading the rows
 
 
+cdef copy_ids(ids, int32_t* out):
+    """Copy a range or an int32 array."""
+    cdef const int32_t[::1] listed
+    cdef Py_ssize_t i, first, step
+    if isinstance(ids, range):
+        first, step = ids.start, ids.step
+        for i in range(len(ids)):
+            out[i] = <int32_t>(first + i * step)
+    else:
+        listed = np.ascontiguousarray(ids)
+        memcpy(out, &listed[0], listed.shape[0] * sizeof(int32_t))
+
+
 cdef class Engine:
     """Searches rows[ids]. A subclass offers candidates in search(); the rest happens here."""
 
@@ -17,12 +30,12 @@ cdef class Engine:
     cdef readonly Py_ssize_t count
     cdef const int32_t[::1] next_copy
 
-    def __init__(self, Formula formula, Space space, rows, const int32_t[::1] ids, next_copy):
-        self.formula, self.space, self.count = formula, space, ids.shape[0]
+    def __init__(self, Formula formula, Space space, rows, ids, next_copy):
+        self.formula, self.space, self.count = formula, space, len(ids)
         self.rows = None if rows is None else Rows(rows)
         self.id_buffer = Buffer((self.count + SPARE_IDS) * sizeof(int32_t))
         self.ids = <int32_t*>self.id_buffer.data
-        memcpy(self.ids, &ids[0], self.count * sizeof(int32_t))
+        copy_ids(ids, self.ids)
         memset(self.ids + self.count, 0, SPARE_IDS * sizeof(int32_t))
         self.next_copy = next_copy
 

@@ -36,7 +36,8 @@ cdef struct Codes:
     double leading[MAX_BOX_WIDTH][LANES]  # the first values
 
 cdef struct Tally:
-    Reals residual, total
+    Reals total
+    Reals residuals[2]  # apart for the halves of a word, so that their sums overlap
     Reals halves[2]
 
 
@@ -86,7 +87,7 @@ cdef inline void round_word(
         rounded = subtract(add(minimum(maximum(steps, low), high), magic), magic)
         if place < MAX_BOX_WIDTH:
             store(&codes.leading[place][0], rounded)
-        tally.residual = grow_norm(norm, tally.residual, subtract(steps, rounded))
+        tally.residuals[half] = grow_norm(norm, tally.residuals[half], subtract(steps, rounded))
         if Step is Overlap16 or (Step is Dot8 and DOT8_BITS == 32):
             tally.total = add(tally.total, rounded)
         tally.halves[half] = add_product(tally.halves[half], rounded, rounded)
@@ -102,7 +103,7 @@ cdef inline void round_as(
     cdef Reals square = fill(0), lap_square = fill(0)
     cdef Py_ssize_t lap, word
     cdef Tally tally
-    tally.residual = tally.total = fill(0)
+    tally.residuals[0] = tally.residuals[1] = tally.total = fill(0)
     for lap in range(grid.n_laps):
         tally.halves[0] = tally.halves[1] = fill(0)
         for word in range(lap * LAP, min((lap + 1) * LAP, grid.n_words)):
@@ -111,7 +112,10 @@ cdef inline void round_as(
         lap_square = maximum(lap_square, maximum(tally.halves[0], tally.halves[1]))
         store(&codes.sizes[lap].total[0], tally.total)
         store(&codes.sizes[lap].square[0], square)
-    store(&codes.residuals[0], finish_norm(grid.norm, tally.residual))
+    cdef Reals residual = add(tally.residuals[0], tally.residuals[1])
+    if Step is Widest16:
+        residual = maximum(tally.residuals[0], tally.residuals[1])
+    store(&codes.residuals[0], finish_norm(grid.norm, residual))
     store(&codes.lap_squares[0], lap_square)
 
 

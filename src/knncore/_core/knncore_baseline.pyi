@@ -120,14 +120,14 @@ class CodedRows:
         scale: float,
         bytes: bool,
         max_residual: float,
-        starts: NDArray[np.integer],
+        starts: _Ids,
         order: NDArray[np.integer],
         has_credits: bool,
         has_boxes: bool,
     ) -> Self: ...
     def pack(
-        self, engine: Engine, start: int, stop: int, stray_lengths: _Reals
-    ) -> tuple[float, float, float]: ...
+        self, engine: Engine, start: int, stop: int
+    ) -> tuple[tuple[float, float, float], _Reals]: ...
     def seal(
         self,
         extremes: tuple[float, float, float],
@@ -142,7 +142,7 @@ class Engine:
         formula: Formula,
         space: Space | None,
         rows: _Matrix | None,
-        ids: _Ids,
+        ids: _Ids | range,
         next_copy: _Ids | None,
     ) -> None: ...
     @property
@@ -188,7 +188,7 @@ class SparseScan(Scan):
         self,
         formula: Formula,
         space: Space | None,
-        ids: _Ids,
+        ids: _Ids | range,
         rows: SparseRows,
         postings: SparseRows,
         features: _Ids | None,
@@ -201,7 +201,7 @@ class Tree(Engine):
         formula: Formula,
         space: Space | None,
         rows: _Matrix,
-        ids: _Ids,
+        ids: _Ids | range,
         next_copy: _Ids | None,
         depth: int,
         is_wide: bool,
@@ -209,7 +209,8 @@ class Tree(Engine):
     def fill(self, start: int, stop: int) -> None: ...
     def split(self, node: int, levels: int) -> None: ...
     def seal(self) -> None: ...
-    def leaves_of(self, rows: _Matrix) -> _Ids: ...
+    def locate(self, rows: _Matrix, leaves: _Ids) -> None: ...
+    def group(self, leaves: _Ids) -> tuple[_Ids, _Ids]: ...
 
 @final
 class Screen(Scan):
@@ -218,7 +219,7 @@ class Screen(Scan):
         formula: Formula,
         space: Space | None,
         rows: _Matrix,
-        ids: _Ids,
+        ids: _Ids | range,
         next_copy: _Ids | None,
         coded: CodedRows,
         guide: Tree | None,

@@ -84,22 +84,35 @@ cdef class Tree(Engine):
     cdef inline bint takes_packets(self, Job job) noexcept:
         return job.n_queries > FEW_QUERIES and suits_packets(self.space, job.k)
 
-    def leaves_of(self, rows):
-        """Return the number of the leaf in which each row falls."""
+    def locate(self, rows, int32_t[::1] leaves):
+        """Fill in the leaf in which each row falls."""
         cdef Job job = Job.__new__(Job)
         job.queries, job.n_queries = rows, len(rows)
         self.open(job)
-        leaves = np.empty(len(rows), np.int32)
-        cdef int32_t[::1] out = leaves
         with nogil:
-            locate(&self.layout, self.space, job, &out[0])
-        return leaves - self.layout.n_leaves
+            locate(&self.layout, self.space, job, &leaves[0])
+
+    def group(self, const int32_t[::1] leaves):
+        """Return the order that sorts some leaves, and where each leaf starts in it."""
+        order = lasting_bytes(leaves.shape[0] * sizeof(int32_t))
+        starts = np.zeros(self.layout.n_leaves + 2, np.int32)
+        cdef int32_t* out = <int32_t*>address_of(order)
+        cdef int32_t[::1] cursors = starts
+        with nogil:
+            order_by_leaf(&leaves[0], leaves.shape[0], self.layout.n_leaves, 0, out, &cursors[0])
+        return order.view(np.int32), starts[:self.layout.n_leaves + 1]
 
     cdef int plan(self, Job job) except -1 nogil:
-        job.leaves = <int32_t*>job.allocate(job.n_queries * sizeof(int32_t))
+        cdef Py_ssize_t n_nodes, count = job.n_queries
+        cdef int shift = 0
+        job.leaves = <int32_t*>job.allocate(count * sizeof(int32_t))
         locate(&self.layout, self.space, job, job.leaves)
-        if job.n_queries > 1:
-            job.order = order_by_leaf(&self.layout, job, job.leaves)
+        if count > 1:  # so that each query finds the last one's rows cached
+            while self.layout.n_leaves >> shift > count:
+                shift += 1
+            n_nodes = self.layout.n_leaves >> shift
+            job.order = <int32_t*>job.allocate((count + n_nodes + 2) * sizeof(int32_t))
+            order_by_leaf(job.leaves, count, n_nodes, shift, job.order, job.order + count)
         return 0
 
     cdef open(self, Job job):

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from knncore.search.threads import run_chunks
-from knncore.search.training import Training
+from knncore.search.training import Ids, Training
 from knncore.search.tree import build_tree
 
 PLAIN_ROWS = 1024
@@ -40,7 +40,7 @@ class Guide(NamedTuple):
 class Blocks(NamedTuple):
     """Block b holds the rows ``ids[starts[b]:starts[b + 1]]``."""
 
-    ids: np.ndarray
+    ids: Ids
     starts: np.ndarray
     guide: Guide | None = None
 
@@ -53,26 +53,25 @@ def guide_depth(training: Training, block_rows: int) -> int:
 def build_guide(training: Training, block_rows: int) -> Guide:
     """Return a guide for blocks of about this many rows."""
     ids, depth = training.ids, guide_depth(training, block_rows)
-    sample = np.ascontiguousarray(ids[:: max(len(ids) // (GUIDE_ROWS << depth), 1)])
+    sample = ids[:: max(len(ids) // (GUIDE_ROWS << depth), 1)]
     tree = build_tree(training._replace(ids=sample, next_copy=None), depth)
     return Guide(tree, depth, training.probe(tree, 1))
 
 
-def plain_blocks(ids: np.ndarray) -> Blocks:
+def plain_blocks(ids: Ids) -> Blocks:
     """Return some rows in their own order."""
-    return Blocks(ids, np.minimum(np.arange(0, len(ids) + PLAIN_ROWS, PLAIN_ROWS), len(ids)))
+    return Blocks(ids, np.array([*range(0, len(ids), PLAIN_ROWS), len(ids)], np.int32))
 
 
 def boxed_blocks(training: Training, guide: Guide) -> Blocks:
     """Return blocks of nearby rows."""
     ids, rows = training.ids, training.rows
-    leaves = np.empty(len(rows), np.uint16)
-
-    def locate(start: int, stop: int) -> None:
-        leaves[start:stop] = guide.tree.leaves_of(rows[start:stop])
-
-    run_chunks(locate, len(rows), 10e-9 + rows.shape[1] * 0.2e-9, training.n_jobs)
-    if len(ids) < len(rows):
-        leaves = leaves[ids]
-    starts = np.cumsum(np.append(0, np.bincount(leaves, minlength=1 << guide.depth)))
-    return Blocks(ids[np.argsort(leaves, kind="stable")], starts, guide)
+    leaves = np.empty(len(rows), np.int32)
+    run_chunks(
+        lambda start, stop: guide.tree.locate(rows[start:stop], leaves[start:stop]),
+        len(rows),
+        10e-9 + rows.shape[1] * 0.2e-9,
+        training.n_jobs,
+    )
+    order, starts = guide.tree.group(leaves if len(ids) == len(rows) else leaves[ids])
+    return Blocks(training.pick(order), starts, guide)

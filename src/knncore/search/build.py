@@ -7,9 +7,9 @@ from scipy.sparse import issparse
 from knncore.search.copies import distinct_rows
 from knncore.search.dense import dense_searcher
 from knncore.search.given import given_searcher
+from knncore.search.intake import own_rows
 from knncore.search.metrics import Metric
 from knncore.search.parameters import complete_metric
-from knncore.search.rows import own_rows
 from knncore.search.searcher import Searcher
 from knncore.search.spaces import make_geometry
 from knncore.search.sparse import own_sparse_rows, sparse_searcher

@@ -5,8 +5,9 @@ import math
 import numpy as np
 
 from knncore import _core
-from knncore.search.rows import sample_of
+from knncore.search.rows import sample_places
 from knncore.search.threads import run_chunks
+from knncore.search.training import Ids
 
 MIN_ROWS, MIN_VALUES = 256, 2**16  # either is enough to look
 # A sample of 3 sqrt(n) rows repeats this often when the typical row has about three copies, or
@@ -14,15 +15,15 @@ MIN_ROWS, MIN_VALUES = 256, 2**16  # either is enough to look
 MIN_REPEATS = 12
 
 
-def distinct_rows(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
+def distinct_rows(rows: np.ndarray) -> tuple[Ids, np.ndarray | None]:
     """Return the rows to index and, if copies are left out, each row's next copy or -1."""
     if len(rows) >= MIN_ROWS or rows.size >= MIN_VALUES:
-        next_copy = _link(sample_of(rows, 3 * math.isqrt(len(rows))))
+        next_copy = _link(rows[sample_places(len(rows), 3 * math.isqrt(len(rows)))])
         if np.count_nonzero(next_copy >= 0) >= MIN_REPEATS:
             next_copy, is_first = _link(rows), np.ones(len(rows) + 1, bool)
             is_first[next_copy] = False
             return np.flatnonzero(is_first[:-1]).astype(np.int32), next_copy
-    return np.arange(len(rows), dtype=np.int32), None
+    return range(len(rows)), None
 
 
 def _link(rows: np.ndarray) -> np.ndarray:

@@ -23,8 +23,7 @@ def given_searcher(rows: Any, metric: Metric, geometry: Geometry) -> Searcher:
         raise ValueError(
             f"Precomputed matrix must be square. Input is a {count}x{rows.shape[1]} matrix."
         )
-    ids = np.arange(count, dtype=np.int32)
-    engine = _core.kernels.Given(geometry.formula, None, None, ids, None)
+    engine = _core.kernels.Given(geometry.formula, None, None, range(count), None)
     if metric.name == "pyfunc":
         prepare = partial(_call_metric, rows, metric)
         return Searcher("given", engine, count * SECONDS_PER_CALL, 1, prepare, is_serial=True)

@@ -1,21 +1,18 @@
-"""Dense input: checking it, and copying it into the types that the kernels read."""
+"""Dense input: the types that the kernels read, and the limits on shapes and values."""
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from knncore import _core
 from knncore.search.metrics import SQUARE_LIMIT, Metric
-from knncore.search.threads import run_chunks
 
 MAX_ROWS = 2**31 - 2**10  # row numbers are int32, and padded to whole vectors
 MAX_DENSE_FEATURES = 2**20
 MAX_SPARSE_FEATURES = 2**31 - 1
 SMALLEST_SPREAD = 1e-140  # below this, squared differences lose bits to underflow
 ANGLE_TOLERANCE = 1e-6  # float32 rounds π/2 upwards
-COPY_BYTES = 1 << 19  # are still in cache when they are checked
-SECONDS_PER_BYTE = 0.15e-9
 
 UINT8, FLOAT32, FLOAT64 = KERNEL_TYPES = np.dtype("u1"), np.dtype("f4"), np.dtype("f8")
 _UNIFORM = np.random.default_rng(0).random(2**14)
@@ -114,74 +111,9 @@ def check_spread(spread: float, metric: Metric) -> None:
         )
 
 
-def own_rows(X: np.ndarray, metric: Metric, n_jobs: int | None) -> tuple[np.ndarray, Extent]:
-    """Return a checked, read-only copy of training rows, and the extent of their values."""
-    check_shape(X.shape, MAX_DENSE_FEATURES)
-    rows, extent = _copy_as_bytes(X, metric, n_jobs) or _copy(X, _narrowest_type(X), n_jobs)
-    check_extent(extent, metric)
-    if metric.name == "haversine":
-        check_angles(rows)
-    if rows.dtype == FLOAT64 and not any(
-        np.abs(rows[row] - rows[0]).max() >= SMALLEST_SPREAD for row in (-1, len(rows) // 2)
-    ):
-        check_spread(np.fmax.reduce(np.fmax.reduce(rows) - np.fmin.reduce(rows)), metric)
-    rows.flags.writeable = False
-    return rows, extent
-
-
-def _copy(X: np.ndarray, dtype: np.dtype, n_jobs: int | None) -> tuple[np.ndarray, Extent]:
-    rows = _core.kernels.lasting_bytes(X.size * dtype.itemsize).view(dtype).reshape(X.shape)
-    step = max(COPY_BYTES // (X.shape[1] * X.itemsize), 1)
-    is_narrowed = X.dtype.kind == "f" and dtype == UINT8
-    extents = []
-
-    def copy(start: int, stop: int) -> None:
-        for first in range(start, stop, step):
-            source, target = (
-                X[first : min(first + step, stop)],
-                rows[first : min(first + step, stop)],
-            )
-            if not is_narrowed:
-                target[...] = source
-            elif not _core.kernels.copy_as_bytes(as_kernel_rows(source), target.ravel()):
-                raise _NotBytes
-            extents.append(extent_of(target))
-
-    run_chunks(copy, len(rows), X.shape[1] * X.itemsize * SECONDS_PER_BYTE, n_jobs)
-    lows, highs, nans = zip(*extents, strict=True)
-    return rows, Extent(min(lows), max(highs), any(nans))
-
-
-class _NotBytes(Exception):
-    pass
-
-
-def _copy_as_bytes(
-    X: np.ndarray, metric: Metric, n_jobs: int | None
-) -> tuple[np.ndarray, Extent] | None:
-    """Floats that hold pixels or counts are stored as bytes: fresh memory is slow to come by."""
-    if X.dtype.kind != "f" or X.nbytes < COPY_BYTES or metric.name in ("precomputed", "pyfunc"):
-        return None
-    if not all(0 <= value <= 255 and value % 1 == 0 for value in X[-1, :8].tolist()):
-        return None
-    try:
-        return _copy(X, UINT8, n_jobs)
-    except _NotBytes:
-        return None
-
-
-def _narrowest_type(X: np.ndarray) -> np.dtype:
-    if X.dtype.kind not in "ui" or X.dtype == UINT8:
-        return storage_type(X.dtype)
-    low, high = int(X.min()), int(X.max())
-    if low >= 0 and high <= 255:
-        return UINT8
-    return FLOAT32 if max(high, -low) <= 2**24 else FLOAT64
-
-
-def sample_of(items: Any, size: int) -> np.ndarray:
-    """Return a fixed pseudo-random sample without repeats, of about this size or of all."""
-    if size >= len(items):
-        return items
-    picks = np.sort((_UNIFORM[:size] * len(items)).astype(np.intp))
-    return items[picks[np.append(True, picks[1:] != picks[:-1])]]
+def sample_places(count: int, size: int) -> np.ndarray:
+    """Return a fixed pseudo-random sample of ``range(count)``, of about this size or of all."""
+    if size >= count:
+        return np.arange(count)
+    picks = np.sort((_UNIFORM[:size] * count).astype(np.intp))
+    return picks[np.append(True, picks[1:] != picks[:-1])]

@@ -83,16 +83,16 @@ def _pack(
     guide = blocks.guide and blocks.guide.tree
     coded = kernels.CodedRows(space, *grid, blocks.starts, order, has_credits, guide is not None)
     screen = kernels.Screen(*training._replace(ids=blocks.ids).engine_arguments, coded, guide)
-    lengths = np.full(count, -1.0)  # of the strays
     found, n_blocks = [], len(blocks.starts) - 1
     run_chunks(
-        lambda start, stop: found.append(coded.pack(screen, start, stop, lengths)),
+        lambda start, stop: found.append(coded.pack(screen, start, stop)),
         n_blocks,
         count / n_blocks * (25e-9 + space.width * 0.4e-9),
         training.n_jobs,
     )
-    strays = np.flatnonzero(lengths >= 0)
-    strays = strays[np.argsort(lengths[strays])]
-    extremes = Extremes(*map(max, zip(*found, strict=True)))
-    coded.seal(extremes, strays, lengths[strays])
+    each_extremes, strays = zip(*found, strict=True)
+    extremes = Extremes(*map(max, zip(*each_extremes, strict=True)))
+    lengths, places = np.concatenate(strays, axis=1)
+    by_length = np.argsort(lengths)
+    coded.seal(extremes, places[by_length].astype(np.int64), lengths[by_length])
     return screen, extremes

@@ -105,7 +105,7 @@ def sparse_searcher(rows: csr_array, metric: Metric, geometry: Geometry) -> Sear
     engine = _core.kernels.SparseScan(
         geometry.formula,
         geometry.space,
-        np.arange(count, dtype=np.int32),
+        range(count),
         kernel_rows(rows),
         kernel_rows(postings),
         features.astype(np.int32),

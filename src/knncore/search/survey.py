@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from knncore import _core
-from knncore.search.rows import sample_of
+from knncore.search.rows import sample_places
 from knncore.search.spaces import rough_centre
 from knncore.search.training import Training
 
@@ -22,7 +22,7 @@ class Survey:
     @cached_property
     def ids(self) -> np.ndarray:
         """The sampled rows."""
-        return sample_of(self.training.ids, SAMPLE_ROWS)
+        return self.training.pick(sample_places(len(self.training.ids), SAMPLE_ROWS))
 
     @cached_property
     def points(self) -> np.ndarray:

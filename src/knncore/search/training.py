@@ -7,6 +7,8 @@ import numpy as np
 from knncore.search.rows import Extent
 from knncore.search.spaces import Geometry
 
+Ids = np.ndarray | range  # row numbers: in int32, or in even steps from 0
+
 _PROBE_PLACES = np.arange(1, 49) * 0.6180339887 % 1  # spread evenly, in step with no period
 
 
@@ -16,7 +18,7 @@ class Training(NamedTuple):
     rows: np.ndarray
     extent: Extent
     geometry: Geometry
-    ids: np.ndarray  # the rows to index
+    ids: Ids  # the rows to index
     next_copy: np.ndarray | None
     leaf_size: int
     expected_k: int
@@ -27,10 +29,16 @@ class Training(NamedTuple):
         """What every engine's constructor takes first."""
         return self.geometry.formula, self.geometry.space, self.rows, self.ids, self.next_copy
 
+    def pick(self, places: np.ndarray) -> np.ndarray:
+        """Return the ids at some places."""
+        if isinstance(self.ids, range):
+            return self.ids.step * places.astype(np.int32, copy=False)
+        return self.ids[places]
+
     def probe(self, engine: Any, k: int) -> float:
         """Return the rows and boxes that an engine scores in float64 for a typical query."""
         count = 48 if self.rows.shape[1] <= 8 else 12  # narrow rows are cheap, and a close call
         picks = (_PROBE_PLACES[:count] * len(self.ids)).astype(np.intp)
         shape = len(picks), min(k, engine.count)
         outputs = np.empty(shape), np.empty(shape, np.int64)
-        return engine.nearest(self.rows[self.ids[picks]], *outputs) / len(picks)
+        return engine.nearest(self.rows[self.pick(picks)], *outputs) / len(picks)
