@@ -68,14 +68,13 @@ enum { LANES = 4, WORD_LANES = 8, TILE_QUERIES = 5, TILE_VECTORS = 2, DOT8_BITS 
 #define mask_greater(a, b) ((unsigned)OP(movemask_ps)(OP(castsi256_ps)(OP(cmpgt_epi32)(a, b))))
 #define count_lanes _mm_popcnt_u32
 #if defined(__GNUC__) /* Left to itself GCC copies every sum, a third more instructions. */
-FN Words dot8(Words a, Words b, Words c) {
-    __asm__("vpaddw {%1, %0, %0|%0, %0, %1}" : "+x"(a) : "x"(OP(maddubs_epi16)(b, c)));
-    return a;
-}
-#define dot8 dot8
+#define ADD_TO_A(add, size, x) __extension__({ __asm__(add " {%1, %0, %0|%0, %0, %1}" : "+x"(a) : "x"(x)); a; })
 #else
-#define dot8(a, b, c) OP(add_epi16)(a, OP(maddubs_epi16)(b, c))
+#define ADD_TO_A(add, size, x) OP(add_##size)(a, x)
 #endif
+TERNARY(Words, dot8, ADD_TO_A("vpaddw", epi16, OP(maddubs_epi16)(b, c)))
+TERNARY(Words, dot16, ADD_TO_A("vpaddd", epi32, OP(madd_epi16)(b, c)))
+#define dot8 dot8
 #define count_if_less(a, b, n) OP(castsi256_pd)(OP(sub_epi64)(OP(castpd_si256)(n), OP(castpd_si256)(OP(cmp_pd)(a, b, _CMP_LT_OQ))))
 #define LANE_TABLE(a) OP(broadcastsi128_si256)(a)
 #define as_singles _mm256_castsi256_ps
@@ -113,6 +112,7 @@ FN Reals compress(Reals a, unsigned mask) {
     Reals keep = OP(castsi128_pd)(OP(set1_epi32)(-(int)(mask & 1)));
     return OP(or_pd)(OP(and_pd)(keep, a), OP(andnot_pd)(keep, zip_high(a, a)));
 }
+TERNARY(Words, dot16, OP(add_epi32)(a, OP(madd_epi16)(b, c)))
 BINARY(Words, max32, WHOLE(xor)(b, WHOLE(and)(OP(cmpgt_epi32)(a, b), WHOLE(xor)(a, b))))
 BINARY(Words, min32, WHOLE(xor)(a, WHOLE(and)(OP(cmpgt_epi32)(a, b), WHOLE(xor)(a, b))))
 BINARY(Words, gap16, OP(max_epi16)(OP(sub_epi16)(a, b), OP(sub_epi16)(b, a)))
@@ -153,7 +153,7 @@ FN Words negated_max_half(Words a) {
     return OP(sub_epi32)(fill_words(0), OP(srli_epi32)(max16(a, OP(slli_epi32)(a, 16)), 16));
 }
 #if !defined(__AVX512BW__)
-TERNARY(Words, dot16, OP(add_epi32)(a, OP(madd_epi16)(b, c)))
+#define add_halves(a, b) add32(a, OP(madd_epi16)(b, OP(set1_epi16)(1)))
 #endif
 #if defined(__AVX2__)
 #define add_product(a, b, c) OP(fmadd_pd)(b, c, a)
@@ -207,6 +207,7 @@ enum { LANES = 2, WORD_LANES = 4, TILE_QUERIES = 5, TILE_VECTORS = 4, DOT8_OFFSE
 #define store_words vst1q_s32
 #define fill_words vdupq_n_s32
 #define add32 vaddq_s32
+#define add_halves(a, b) vpadalq_s16(a, HALVES(b))
 #define and_words vandq_s32
 #define min32 vminq_s32
 #define max32 vmaxq_s32
@@ -315,6 +316,9 @@ FN Words count_common(Words a, Words b, Words c) { for (uint32_t both = b & c; b
 FN Words opaque(Words a) { __asm__("" : "+v"(a)); return a; }
 #else
 #define opaque(a) (a)
+#endif
+#ifndef add_halves
+#define add_halves(a, b) dot16(a, b, fill_words(0x00010001))
 #endif
 #ifndef count_if_less
 #define count_if_less(a, b, n) add(n, if_less(a, b, fill(1)))

@@ -54,6 +54,7 @@ cdef extern from "simd.h" nogil:
     unsigned mask_greater(Words a, Words b)
     Words dot16(Words sums, Words rows, Words query)  # query holds one word in every lane
     Words dot8(Words sums, Words rows, Words query)
+    Words add_halves(Words sums, Words a)
     Words min16(Words a, Words b)
     Words max16(Words a, Words b)
     Words gap16(Words a, Words b)  # |a - b|

@@ -69,7 +69,7 @@ cdef inline Words advance(Step* step, Words merits, Words rows, Words query) noe
     elif Step is Dot8:
         return dot8(merits, rows, query)
     elif Step is Overlap16:
-        return dot16(merits, min16(rows, query), fill_words(0x00010001))
+        return add_halves(merits, min16(rows, query))
     else:
         return max16(merits, gap16(rows, query))
 
@@ -114,7 +114,7 @@ cdef inline void add_lap(
         add_words(step, shape, halves, tile, panel, lap * LAP, stop)
         for q in range(size_of(shape)):
             for v in range(TILE_VECTORS):
-                merits[q][v] = dot16(merits[q][v], halves[q][v], fill_words(0x00010001))
+                merits[q][v] = add_halves(merits[q][v], halves[q][v])
     else:
         add_words(step, shape, merits, tile, panel, lap * LAP, stop)
 
@@ -156,7 +156,9 @@ cdef inline void note_hits(
                 store_words(tile.merits[q] + number * PANEL + v * WORD_LANES, merits[q][v])
 
 
-cdef void score_panels(Step* step, Shape* shape, Tile* tile, Py_ssize_t n_panels) noexcept nogil:
+cdef void score_panels(Step* step, Shape* shape, Tile* shared, Py_ssize_t n_panels) noexcept nogil:
+    cdef Tile own = shared[0]  # which no store can alias, so that its fields are read once
+    cdef Tile* tile = &own
     cdef Words merits[TILE_QUERIES][TILE_VECTORS]
     cdef Py_ssize_t number, lap
     cdef const int32_t* panel
@@ -175,6 +177,8 @@ cdef void score_panels(Step* step, Shape* shape, Tile* tile, Py_ssize_t n_panels
             elif tile.n_credits and is_hopeless(step, shape, merits, tile, panel, lap):
                 break
             lap += 1
+    for q in range(size_of(shape)):
+        shared.hits[q] = own.hits[q]
 
 
 cdef inline void score_run(Step* step, Tile* tile, Py_ssize_t n_panels, bint alone) noexcept nogil:
