@@ -136,8 +136,8 @@ cdef void scale_biases(Tile* tile, Py_ssize_t q, double unit, Py_ssize_t size) n
     tile.biases[q] = merits
 
 
-cdef inline double score_of(const Aim* aim, int32_t merit) noexcept nogil:
-    return max(aim.base - aim.slope * merit, 0.0)
+cdef inline Reals scores_of(const Aim* aim, Reals merits) noexcept nogil:
+    return maximum(subtract(fill(aim.base), multiply(fill(aim.slope), merits)), fill(0))
 
 
 cdef inline int32_t merit_floor(const Aim* aim, double base, double limit) noexcept nogil:
@@ -182,12 +182,17 @@ cdef inline Py_ssize_t list_hits(
 
 cdef inline void offer_hits(
     Shortlist* shortlist, const Aim* aim, const int32_t* merits, const int32_t* ids,
-    const int32_t* hits, Py_ssize_t count,
+    int32_t* hits, Py_ssize_t count,
 ) noexcept nogil:
     cdef Pairs pairs = skip(shortlist.pairs, shortlist.count)
-    cdef Py_ssize_t i
-    for i in range(count):
-        put(pairs, i, score_of(aim, merits[hits[i]]), ids[hits[i]])
+    cdef Py_ssize_t i = 0
+    memset(hits + count, 0, LANES * sizeof(int32_t))
+    while True:
+        store(pairs.keys + i, scores_of(aim, gather(merits, hits + i)))
+        store(pairs.rows + i, gather(ids, hits + i))
+        i += LANES
+        if i >= count:
+            break
     shortlist.count += count
 
 
@@ -200,7 +205,7 @@ cdef int seed(
     The best rows of different groups are different rows, so the k-th among them bounds the k-th
     of all. The groups' scores borrow the room at the end of the shortlist.
     """
-    cdef Py_ssize_t i, v, n_groups = round_up(2 * shortlist.k + 4, SEED_GROUPS)
+    cdef Py_ssize_t i, v, place, n_groups = round_up(2 * shortlist.k + 4, SEED_GROUPS)
     cdef int32_t lanes[WORD_LANES]
     cdef uint64_t vacant
     cdef Words best
@@ -218,7 +223,9 @@ cdef int seed(
         for i in range(1, size // n_groups):
             best = max32(best, load_words(merits + i * n_groups + v * WORD_LANES))
         store_words(lanes, best)
-        for i in range(WORD_LANES):
-            put(groups, v * WORD_LANES + i, score_of(aim, lanes[i]), v * WORD_LANES + i)
+        for i in range(WORD_LANES // LANES):
+            place = v * WORD_LANES + i * LANES
+            store(groups.keys + place, scores_of(aim, load(&lanes[i * LANES])))
+            store(groups.rows + place, add(load(&LANE_NUMBERS[0]), fill(place)))
     lower_limit(shortlist, kth_key_or_above(groups, n_groups, shortlist.k, job.scratch))
     return 0

@@ -223,7 +223,7 @@ cdef class Screen(Scan):
         cdef uint64_t panels = sweep.tile.hits[q]
         cdef int32_t floor = aim.floor
         cdef double limit = shortlist.limit
-        cdef int32_t hits[RUN_ROWS + 1]
+        cdef int32_t hits[RUN_ROWS + LANES]
         if shortlist.k and panels == first_bits((run.count + PANEL - 1) // PANEL):
             seed(job, shortlist, aim, merits, occupied, round_up(run.count, PANEL))
             floor = merit_floor(aim, aim.base, shortlist.limit)
