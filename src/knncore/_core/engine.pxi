@@ -210,7 +210,7 @@ cdef class Engine:
             return write_first_rows(job, shortlist)
         if shortlist.count > max(shortlist.k + shortlist.k // 4, <Py_ssize_t>SHORT_LIST):
             self.keep_winners(job, shortlist)
-        if not ascends(shortlist.pairs.keys, shortlist.count):
+        if not ascends(shortlist.pairs.keys, shortlist.count, may_tie=self.next_copy is not None):
             job.sort(shortlist.pairs, shortlist.count)
         if shortlist.count >= shortlist.k:
             shortlist.reach = shortlist.pairs.keys[shortlist.k - 1]

@@ -57,11 +57,15 @@ cdef inline Reals load_padded(const double* keys, Py_ssize_t i, Py_ssize_t count
     return add(if_less(lanes, last, load(keys + i)), if_less(last, lanes, fill(INFINITY)))
 
 
-cdef inline bint ascends(const double* keys, Py_ssize_t count) noexcept nogil:
-    """Whether each key is above the one before."""
+cdef inline bint ascends(const double* keys, Py_ssize_t count, bint may_tie) noexcept nogil:
+    """Whether each key is above the one before, or may be equal to it and is."""
     cdef Py_ssize_t i = 1
+    cdef Reals before, after
+    cdef unsigned faults
     while i < count:
-        if mask_at_most(load(keys + i), load(keys + i - 1)) & first_lanes(count - i):
+        before, after = load(keys + i - 1), load(keys + i)
+        faults = ~mask_at_most(before, after) if may_tie else mask_at_most(after, before)
+        if faults & first_lanes(count - i):
             return False
         i += LANES
     return True

@@ -60,6 +60,10 @@ cdef inline void localise(const Real* values, double origin, float* out) noexcep
             store(out + v * LANES, subtract(load(values + v * LANES), fill(origin)))
 
 
+cdef inline Words key_of(const Packet* packet, Py_ssize_t i) noexcept nogil:
+    return add32(and_words(as_words(packet.met[i]), fill_words(-MAX_MET)), fill_words(<int32_t>i))
+
+
 cdef inline void rank_met(PlainTerm* term, Packet* packet, Py_ssize_t first) noexcept nogil:
     """Enter the rows met from first on in the ranking, and lower the limit."""
     cdef Words keys[RANK_STEP]
@@ -69,8 +73,7 @@ cdef inline void rank_met(PlainTerm* term, Packet* packet, Py_ssize_t first) noe
         packet.met[count + i] = fill_singles(INFINITY)
     while first < count:
         for i in range(RANK_STEP):
-            keys[i] = add32(and_words(as_words(packet.met[first + i]), fill_words(-MAX_MET)),
-                            fill_words(<int32_t>(first + i)))
+            keys[i] = key_of(packet, first + i)
         for place in range(k + 1):
             held = packet.ranking[place]
             for i in range(RANK_STEP):
@@ -228,10 +231,8 @@ cdef inline bint gather_packet(Real* tag, Packet* packet, Job job) noexcept nogi
 cdef inline Py_ssize_t pick_winners(Packet* packet, Py_ssize_t* counts) noexcept nogil:
     """List each lane's rows within its limit. Return the longest count, or 0 to give up."""
     cdef const int32_t* keys = <int32_t*>packet.ranking
-    cdef const int32_t* scores = <int32_t*>packet.met
-    cdef Py_ssize_t i, lane, count, k = packet.k, most = k
-    cdef int32_t limit
-    cdef unsigned unsure = mask_below(as_singles(packet.ranking[k]), packet.limit)
+    cdef Py_ssize_t i, lane, k = packet.k, most = k
+    cdef unsigned close
     for i in range(k):
         for lane in range(PACKET):
             packet.winners[i][lane] = packet.met_slots[
@@ -239,16 +240,19 @@ cdef inline Py_ssize_t pick_winners(Packet* packet, Py_ssize_t* counts) noexcept
             ]
     for lane in range(PACKET):
         counts[lane] = k
-    while unsure:  # more rows than the ranking holds may tie for the k-th place
-        lane, count = lowest_bit(unsure), 0
-        unsure &= unsure - 1
-        limit = read_word(<int32_t*>&packet.limit + lane)
-        for i in range(packet.n_met):
-            packet.winners[count][lane] = packet.met_slots[i]
-            count += read_word(scores + i * PACKET + lane) < limit
-            if count == MAX_WINNERS:
+    if not mask_below(as_singles(packet.ranking[k]), packet.limit):
+        return k
+    for i in range(packet.n_met):  # more rows than the ranking holds may tie for the k-th place
+        close = mask_below(packet.met[i], packet.limit) & mask_greater(
+            key_of(packet, i), packet.ranking[k - 1]
+        )
+        while close:
+            lane, close = lowest_bit(close), close & (close - 1)
+            if counts[lane] == MAX_WINNERS:
                 return 0
-        counts[lane], most = count, max(count, most)
+            packet.winners[counts[lane]][lane] = packet.met_slots[i]
+            counts[lane] += 1
+            most = max(counts[lane], most)
     return most
 
 
