@@ -24,6 +24,11 @@ FN void prefetch(const void *p) { __builtin_prefetch(p); __asm__ volatile(""); }
 
 #if (defined(__x86_64__) || defined(_M_X64)) && !defined(KNNCORE_PORTABLE)
 #include <immintrin.h>
+#if defined(__GNUC__) && defined(__AVX2__) /* Left to itself GCC copies every sum in a loop. */
+#define ADD_TO_A(add, size, x) __extension__({ __asm__(add " {%1, %0, %0|%0, %0, %1}" : "+v"(a) : "v"(x)); a; })
+#else
+#define ADD_TO_A(add, size, x) OP(add_##size)(a, x)
+#endif
 
 #if defined(__AVX512BW__) /* ---------------------------------------------- AVX-512 with VNNI */
 #define OP(name) _mm512_##name
@@ -67,13 +72,7 @@ enum { LANES = 4, WORD_LANES = 8, TILE_QUERIES = 5, TILE_VECTORS = 2, DOT8_BITS 
 #define mask_at_most(a, b) ((unsigned)OP(movemask_pd)(OP(cmp_pd)(a, b, _CMP_LE_OQ)))
 #define mask_greater(a, b) ((unsigned)OP(movemask_ps)(OP(castsi256_ps)(OP(cmpgt_epi32)(a, b))))
 #define count_lanes _mm_popcnt_u32
-#if defined(__GNUC__) /* Left to itself GCC copies every sum, a third more instructions. */
-#define ADD_TO_A(add, size, x) __extension__({ __asm__(add " {%1, %0, %0|%0, %0, %1}" : "+x"(a) : "x"(x)); a; })
-#else
-#define ADD_TO_A(add, size, x) OP(add_##size)(a, x)
-#endif
 TERNARY(Words, dot8, ADD_TO_A("vpaddw", epi16, OP(maddubs_epi16)(b, c)))
-TERNARY(Words, dot16, ADD_TO_A("vpaddd", epi32, OP(madd_epi16)(b, c)))
 #define dot8 dot8
 #define count_if_less(a, b, n) OP(castsi256_pd)(OP(sub_epi64)(OP(castpd_si256)(n), OP(castpd_si256)(OP(cmp_pd)(a, b, _CMP_LT_OQ))))
 #define LANE_TABLE(a) OP(broadcastsi128_si256)(a)
@@ -112,7 +111,6 @@ FN Reals compress(Reals a, unsigned mask) {
     Reals keep = OP(castsi128_pd)(OP(set1_epi32)(-(int)(mask & 1)));
     return OP(or_pd)(OP(and_pd)(keep, a), OP(andnot_pd)(keep, zip_high(a, a)));
 }
-TERNARY(Words, dot16, OP(add_epi32)(a, OP(madd_epi16)(b, c)))
 BINARY(Words, max32, WHOLE(xor)(b, WHOLE(and)(OP(cmpgt_epi32)(a, b), WHOLE(xor)(a, b))))
 BINARY(Words, min32, WHOLE(xor)(a, WHOLE(and)(OP(cmpgt_epi32)(a, b), WHOLE(xor)(a, b))))
 BINARY(Words, gap16, OP(max_epi16)(OP(sub_epi16)(a, b), OP(sub_epi16)(b, a)))
@@ -153,6 +151,7 @@ FN Words negated_max_half(Words a) {
     return OP(sub_epi32)(fill_words(0), OP(srli_epi32)(max16(a, OP(slli_epi32)(a, 16)), 16));
 }
 #if !defined(__AVX512BW__)
+TERNARY(Words, dot16, ADD_TO_A("vpaddd", epi32, OP(madd_epi16)(b, c)))
 #define add_halves(a, b) add32(a, OP(madd_epi16)(b, OP(set1_epi16)(1)))
 #endif
 #if defined(__AVX2__)
@@ -169,9 +168,13 @@ TERNARY(Words, count_common, add32(a, OP(popcnt_epi32)(and_words(b, c))))
 #define total_count(a) (a)
 #else
 enum { BITS_PER_BYTE = WORD_LANES < 8 ? 8 : 4 }; /* A shuffle counts only half of a byte. */
-TERNARY(Words, count_common, OP(add_epi8)(a, count_in_bytes(and_words(b, c))))
+TERNARY(Words, count_common, ADD_TO_A("vpaddb", epi8, count_in_bytes(and_words(b, c))))
 FN Words total_count(Words a) {
+#if defined(__AVX2__)
+    Words pairs = OP(maddubs_epi16)(a, OP(set1_epi8)(1));
+#else
     Words pairs = OP(add_epi16)(and_words(a, OP(set1_epi16)(0xff)), OP(srli_epi16)(a, 8));
+#endif
     return OP(madd_epi16)(pairs, OP(set1_epi16)(1));
 }
 #endif

@@ -121,7 +121,7 @@ def _bits(training: Training, metric: Metric) -> Searcher:
     run_chunks(
         lambda start, stop: binary.append(engine.pack(start, stop, unsure)),
         engine.n_strips,
-        (20 + width) * 0.6e-9 * _core.kernels.VECTOR_LANES,
+        len(training.ids) / engine.n_strips * (40 + width) * 0.2e-9,
         training.n_jobs,
     )
     if not all(binary):
