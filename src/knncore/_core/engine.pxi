@@ -50,6 +50,16 @@ cdef class Engine:
         self.run(job, queries, first_self, poll)
         return job.effort
 
+    def few_nearest(self, queries, Py_ssize_t k):
+        """Return the distances and indices of the nearest rows, with the least overhead."""
+        cdef Job job = Job.__new__(Job)
+        job.k, job.n_queries = k, len(queries)
+        shape = job.n_queries, k
+        distances, indices = empty(shape), empty(shape, INT64)
+        job.distances, job.indices = <double*>address_of(distances), <int64_t*>address_of(indices)
+        self.run(job, queries, -1, None)
+        return distances, indices
+
     def within(
         self, queries, const double[::1] radii, bint by_distance, Py_ssize_t room,
         Py_ssize_t first_self=-1, poll=None,

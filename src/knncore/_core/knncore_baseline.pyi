@@ -157,6 +157,7 @@ class Engine:
         share: int = 0,
         n_shares: int = 1,
     ) -> int: ...
+    def few_nearest(self, queries: _Matrix, k: int) -> tuple[_Reals, _Counts]: ...
     def within(
         self,
         queries: _Matrix | SparseRows,

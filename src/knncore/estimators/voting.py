@@ -9,6 +9,7 @@ and "distance" weights the first k entries of longer lists give the very bits of
 """
 
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -46,6 +47,13 @@ class Ballots(NamedTuple):
         return Ballots(offsets, self.indices[kept], self.distances[kept], weights)
 
 
+@lru_cache
+def _offsets_of_one(k: int) -> NDArray[np.int64]:
+    offsets = np.array([0, k], np.int64)
+    offsets.flags.writeable = False
+    return offsets
+
+
 def nearest_ballots(
     distances: NDArray[np.float64],
     indices: NDArray[np.int64],
@@ -56,7 +64,8 @@ def nearest_ballots(
 
     ``allows_nan=False`` skips the look for those, where the metric gives none.
     """
-    offsets = np.arange(0, indices.size + 1, indices.shape[1])
+    count, k = indices.shape
+    offsets = _offsets_of_one(k) if count == 1 else np.arange(0, count * k + 1, k)
     flat = distances.ravel()
     defined = (flat == flat).astype(np.float64) if allows_nan else None
     return weigh(Ballots(offsets, indices.ravel(), flat, defined), weights)
@@ -68,9 +77,9 @@ def weigh(ballots: Ballots, weights: Weights, ragged: bool = False) -> Ballots:
     A callable is called once: with a 2-D array, or if `ragged` with an object array of the lists
     that aren't empty.
     """
-    offsets, indices, distances, copies = ballots
-    if weights == "uniform" or weights is None or not len(indices):
+    if weights == "uniform" or weights is None or not len(ballots.indices):
         return ballots
+    offsets, indices, distances, copies = ballots
     if weights == "distance":
         votes = np.empty(len(distances))
         _votes.invert_distances(offsets, distances, votes)

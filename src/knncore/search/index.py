@@ -71,10 +71,8 @@ class Index:
     ) -> tuple[np.ndarray, np.ndarray]:
         """Return the distances and indices of each query's k nearest rows."""
         if self._is_small(queries, k):
-            distances, indices = _empty_lists(len(queries), k)
             try:
-                self._searcher.engine.nearest(queries, distances, indices)
-                return distances, indices
+                return self._searcher.engine.few_nearest(queries, k)
             except _core.kernels.Refused:
                 pass  # the general path names the cause
         request = self._request(queries, n_jobs)
@@ -172,17 +170,17 @@ class Index:
 
     def _is_small(self, queries: Any, k: int) -> bool:
         """Whether the engine can take a call as it is, and the call is too short for threads."""
+        if type(queries) is not np.ndarray or type(k) is not int or not self._reads_arrays:
+            return False
+        shape, flags = queries.shape, queries.flags
         return (
-            type(queries) is np.ndarray
-            and self._reads_arrays
-            and queries.ndim == 2
-            and queries.shape[1] == self.n_features
-            and type(k) is int
+            len(shape) == 2
+            and shape[1] == self.n_features
             and 0 < k <= self.n_rows
-            and 0 < len(queries) * self._searcher.seconds_for(k) < SECONDS_PER_THREAD
+            and 0 < shape[0] * self._searcher.seconds_for(k) < SECONDS_PER_THREAD
             and queries.dtype in KERNEL_TYPES
-            and queries.flags.c_contiguous
-            and queries.flags.aligned
+            and flags.c_contiguous
+            and flags.aligned
         )
 
     def _request(self, queries: Any, n_jobs: int | None) -> Request:

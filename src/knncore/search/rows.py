@@ -14,7 +14,7 @@ MAX_SPARSE_FEATURES = 2**31 - 1
 SMALLEST_SPREAD = 1e-140  # below this, squared differences lose bits to underflow
 ANGLE_TOLERANCE = 1e-6  # float32 rounds π/2 upwards
 
-UINT8, FLOAT32, FLOAT64 = KERNEL_TYPES = np.dtype("u1"), np.dtype("f4"), np.dtype("f8")
+FLOAT64, FLOAT32, UINT8 = KERNEL_TYPES = np.dtype("f8"), np.dtype("f4"), np.dtype("u1")
 _UNIFORM = np.random.default_rng(0).random(2**14)
 
 
