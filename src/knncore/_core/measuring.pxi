@@ -56,10 +56,11 @@ cdef inline void fold_directly(
         out[v] = sums[v]
 
 
-cdef void measure_directly(
+cdef bint measure_directly(
     Formula formula, const Shortlist* shortlist, const Real* matrix, const int32_t* ids,
     Py_ssize_t count, double* out,
 ) noexcept nogil:
+    """Return False if a row may need the scaling that a cosine gives it in a strip."""
     cdef Query query = Query(shortlist.query, formula.width, NULL, formula.p)
     cdef Sums sums[DIRECT_VECTORS]
     cdef Py_ssize_t v, start = 0
@@ -71,8 +72,11 @@ cdef void measure_directly(
         else:
             fold_directly(<Squared*>NULL, &query, matrix, ids + start, sums)
         for v in range(DIRECT_VECTORS):
+            if Real is double and formula.kind == COSINE and not is_moderate(sums[v].divisor):
+                return False
             store(out + start + v * LANES, formula.finish(sums[v], shortlist.summary))
         start += DIRECT_VECTORS * LANES
+    return True
 
 
 cdef inline double measure_bytes(
@@ -100,9 +104,8 @@ cdef inline Route choose_route(
         return ONE_BY_ONE
     if rows.width < MIN_DIRECT_WIDTH:
         return IN_STRIPS
-    if rows.view.itemsize > 1:  # a cosine may have to scale rows of float64
-        is_plain |= formula.kind == COSINE and rows.view.itemsize == 4
-        return DIRECT if is_plain else IN_STRIPS
+    if rows.view.itemsize > 1:
+        return DIRECT if is_plain or formula.kind == COSINE else IN_STRIPS
     is_plain &= rows.width <= MAX_BYTE_WIDTH
     return AS_BYTES if is_plain and narrow_to_bytes(query, rows.width, query_bytes) else IN_STRIPS
 
@@ -113,10 +116,7 @@ cdef inline void measure_some(
 ) noexcept nogil:
     """Measure at most STRIP rows. ids and out have room for that many."""
     cdef Py_ssize_t i
-    if route == IN_STRIPS:
-        read_strip(job, formula, rows, ids, count, job.strip)
-        formula.measure(shortlist.query, shortlist.summary, job.strip, out)
-    elif route == ONE_BY_ONE:
+    if route == ONE_BY_ONE:
         for i in range(count):
             rows.read(ids[i], job.row_buffer)
             out[i] = formula.measure_one(shortlist.query, shortlist.summary, job.row_buffer)
@@ -124,10 +124,13 @@ cdef inline void measure_some(
         for i in range(count):
             out[i] = measure_bytes(formula, <uint8_t*>job.row_buffer,
                                    <const uint8_t*>rows.address(ids[i]))
-    elif rows.view.itemsize == 4:
+    elif route == DIRECT and rows.view.itemsize == 4:
         measure_directly(formula, shortlist, <const float*>rows.view.buf, ids, count, out)
-    else:
-        measure_directly(formula, shortlist, <const double*>rows.view.buf, ids, count, out)
+    elif route == IN_STRIPS or not measure_directly(
+        formula, shortlist, <const double*>rows.view.buf, ids, count, out
+    ):
+        read_strip(job, formula, rows, ids, count, job.strip)
+        formula.measure(shortlist.query, shortlist.summary, job.strip, out)
 
 
 cdef int measure_rows(

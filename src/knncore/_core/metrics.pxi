@@ -182,6 +182,13 @@ cdef inline bint in_cosine_range(
     )
 
 
+cdef inline bint is_moderate(Reals squares) noexcept nogil:
+    """Whether rows with these sums of squares surely need no scaling, at any width."""
+    return ALL_LANES == mask_at_most(squares, fill(COSINE_RANGE)) & mask_at_most(
+        fill(1 / COSINE_RANGE), squares
+    )
+
+
 cdef inline Reals ratio_or_zero(Reals top, Reals bottom) noexcept nogil:
     return if_less(fill(0), bottom, divide(top, bottom))
 

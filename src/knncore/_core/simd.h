@@ -9,6 +9,7 @@
 #define FN static inline
 #define BINARY(type, name, body) FN type name(type a, type b) { return body; }
 #define TERNARY(type, name, body) FN type name(type a, type b, type c) { return body; }
+#define ZIP(name, body) FN Reals name(Reals a, Reals b, int size) { return body; }
 
 FN int32_t read_word(const void *p) { int32_t word; memcpy(&word, p, 4); return word; }
 
@@ -53,8 +54,10 @@ enum { LANES = 8, WORD_LANES = 16, TILE_QUERIES = 6, TILE_VECTORS = 4, DOT8_BITS
 #define LANE_TABLE(a) OP(broadcast_i32x4)(a)
 #define as_singles _mm512_castsi512_ps
 TERNARY(Reals, if_less, OP(maskz_mov_pd)(OP(cmp_pd_mask)(a, b, _CMP_LT_OQ), c))
-BINARY(Reals, zip_low, OP(permutex2var_pd)(a, OP(set_epi64)(11, 3, 10, 2, 9, 1, 8, 0), b))
-BINARY(Reals, zip_high, OP(permutex2var_pd)(a, OP(set_epi64)(15, 7, 14, 6, 13, 5, 12, 4), b))
+ZIP(even_blocks, size == 1 ? OP(unpacklo_pd)(a, b) : size == 2 ? OP(permutex2var_pd)(a, OP(set_epi64)(13, 12, 5, 4, 9, 8, 1, 0), b)
+                                              : OP(shuffle_f64x2)(a, b, 0x44))
+ZIP(odd_blocks, size == 1 ? OP(unpackhi_pd)(a, b) : size == 2 ? OP(permutex2var_pd)(a, OP(set_epi64)(15, 14, 7, 6, 11, 10, 3, 2), b)
+                                             : OP(shuffle_f64x2)(a, b, 0xee))
 
 #elif defined(__AVX2__) /* ------------------------------------------------------------ AVX2 */
 #define OP(name) _mm256_##name
@@ -78,8 +81,8 @@ TERNARY(Words, dot8, ADD_TO_A("vpaddw", epi16, OP(maddubs_epi16)(b, c)))
 #define LANE_TABLE(a) OP(broadcastsi128_si256)(a)
 #define as_singles _mm256_castsi256_ps
 TERNARY(Reals, if_less, OP(and_pd)(OP(cmp_pd)(a, b, _CMP_LT_OQ), c))
-BINARY(Reals, zip_low, OP(permute2f128_pd)(OP(unpacklo_pd)(a, b), OP(unpackhi_pd)(a, b), 0x20))
-BINARY(Reals, zip_high, OP(permute2f128_pd)(OP(unpacklo_pd)(a, b), OP(unpackhi_pd)(a, b), 0x31))
+ZIP(even_blocks, size == 1 ? OP(unpacklo_pd)(a, b) : OP(permute2f128_pd)(a, b, 0x20))
+ZIP(odd_blocks, size == 1 ? OP(unpackhi_pd)(a, b) : OP(permute2f128_pd)(a, b, 0x31))
 FN Reals compress(Reals a, unsigned mask) { /* A hex digit for each half of each masked lane. */
     static const uint32_t orders[] = {0, 0x10, 0x32, 0x3210, 0x54, 0x5410, 0x5432, 0x543210, 0x76, 0x7610,
                                       0x7632, 0x763210, 0x7654, 0x765410, 0x765432, 0x76543210};
@@ -102,14 +105,14 @@ enum { LANES = 2, WORD_LANES = 4, TILE_QUERIES = 3, TILE_VECTORS = 4, DOT8_BITS 
 #define first_lane _mm_cvtsd_f64
 #define mask_at_most(a, b) ((unsigned)OP(movemask_pd)(OP(cmple_pd)(a, b)))
 #define mask_greater(a, b) ((unsigned)OP(movemask_ps)(OP(castsi128_ps)(OP(cmpgt_epi32)(a, b))))
-#define zip_low _mm_unpacklo_pd
-#define zip_high _mm_unpackhi_pd
+#define even_blocks(a, b, size) OP(unpacklo_pd)(a, b)
+#define odd_blocks(a, b, size) OP(unpackhi_pd)(a, b)
 #define as_singles _mm_castsi128_ps
 FN int count_lanes(unsigned mask) { return (int)(mask - (mask >> 1)); }
 TERNARY(Reals, if_less, OP(and_pd)(OP(cmplt_pd)(a, b), c))
 FN Reals compress(Reals a, unsigned mask) {
     Reals keep = OP(castsi128_pd)(OP(set1_epi32)(-(int)(mask & 1)));
-    return OP(or_pd)(OP(and_pd)(keep, a), OP(andnot_pd)(keep, zip_high(a, a)));
+    return OP(or_pd)(OP(and_pd)(keep, a), OP(andnot_pd)(keep, odd_blocks(a, a, 1)));
 }
 BINARY(Words, max32, WHOLE(xor)(b, WHOLE(and)(OP(cmpgt_epi32)(a, b), WHOLE(xor)(a, b))))
 BINARY(Words, min32, WHOLE(xor)(a, WHOLE(and)(OP(cmpgt_epi32)(a, b), WHOLE(xor)(a, b))))
@@ -204,8 +207,8 @@ enum { LANES = 2, WORD_LANES = 4, TILE_QUERIES = 5, TILE_VECTORS = 4, DOT8_OFFSE
 #define maximum vmaxnmq_f64
 #define square_root vsqrtq_f64
 #define absolute vabsq_f64
-#define zip_low vzip1q_f64
-#define zip_high vzip2q_f64
+#define even_blocks(a, b, size) vzip1q_f64(a, b)
+#define odd_blocks(a, b, size) vzip2q_f64(a, b)
 #define load_words vld1q_s32
 #define store_words vst1q_s32
 #define fill_words vdupq_n_s32
@@ -234,7 +237,7 @@ FN unsigned mask_greater(Words a, Words b) {
     static const uint32_t bit[4] = {1, 2, 4, 8};
     return vaddvq_u32(vandq_u32(vcgtq_s32(a, b), vld1q_u32(bit)));
 }
-FN Reals compress(Reals a, unsigned mask) { return vbslq_f64(vdupq_n_u64(0 - (uint64_t)(mask & 1)), a, zip_high(a, a)); }
+FN Reals compress(Reals a, unsigned mask) { return vbslq_f64(vdupq_n_u64(0 - (uint64_t)(mask & 1)), a, odd_blocks(a, a, 1)); }
 TERNARY(Reals, if_less, vbslq_f64(vcltq_f64(a, b), c, fill(0)))
 BINARY(Words, min16, vreinterpretq_s32_s16(vminq_s16(HALVES(a), HALVES(b))))
 BINARY(Words, max16, vreinterpretq_s32_s16(vmaxq_s16(HALVES(a), HALVES(b))))
@@ -277,8 +280,8 @@ enum { LANES = 1, WORD_LANES = 1, TILE_QUERIES = 4, TILE_VECTORS = 4, DOT8_BITS 
 #define fill_words(a) (a)
 #define count_lanes(mask) ((int)(mask))
 #define compress(a, mask) (a)
-#define zip_low(a, b) (a)
-#define zip_high(a, b) (b)
+#define even_blocks(a, b, size) (a)
+#define odd_blocks(a, b, size) (b)
 #define square_root sqrt
 #define absolute fabs
 #define mask_at_most(a, b) ((unsigned)((a) <= (b)))

@@ -37,8 +37,8 @@ cdef extern from "simd.h" nogil:
     Reals absolute(Reals a)
     Reals if_less(Reals a, Reals b, Reals value)  # value where a < b, else 0
     Reals count_if_less(Reals a, Reals b, Reals count)  # adds 1 where a < b, from 2^52 up
-    Reals zip_low(Reals a, Reals b)  # a0 b0 a1 b1 ... from the first halves
-    Reals zip_high(Reals a, Reals b)  # the same from the second halves
+    Reals even_blocks(Reals a, Reals b, int size)  # a0 b0 a2 b2 ..., in blocks of size lanes
+    Reals odd_blocks(Reals a, Reals b, int size)  # a1 b1 a3 b3 ...
     Reals compress(Reals a, unsigned mask)  # the masked lanes first, in order
     unsigned mask_at_most(Reals a, Reals b)  # bit i is a[i] <= b[i]
     int count_lanes(unsigned mask)
@@ -135,29 +135,32 @@ cdef inline unsigned first_lanes(Py_ssize_t count) noexcept nogil:
 
 
 cdef inline double sum_of_lanes(Reals a) noexcept nogil:
-    for _ in range(LANE_BITS):
-        a = add(zip_low(a, a), zip_high(a, a))
+    cdef int bit
+    for bit in range(LANE_BITS):
+        a = add(even_blocks(a, a, 1 << bit), odd_blocks(a, a, 1 << bit))
     return first_lane(a)
 
 
 cdef inline double min_of_lanes(Reals a) noexcept nogil:
-    for _ in range(LANE_BITS):
-        a = minimum(zip_low(a, a), zip_high(a, a))
+    cdef int bit
+    for bit in range(LANE_BITS):
+        a = minimum(even_blocks(a, a, 1 << bit), odd_blocks(a, a, 1 << bit))
     return first_lane(a)
 
 
 cdef inline double max_of_lanes(Reals a) noexcept nogil:
-    for _ in range(LANE_BITS):
-        a = maximum(zip_low(a, a), zip_high(a, a))
+    cdef int bit
+    for bit in range(LANE_BITS):
+        a = maximum(even_blocks(a, a, 1 << bit), odd_blocks(a, a, 1 << bit))
     return first_lane(a)
 
 
 cdef inline void transpose(Reals* square) noexcept nogil:
-    cdef Reals zipped[LANES + 1]
-    cdef int i
-    for _ in range(LANE_BITS):
-        for i in range(LANES // 2):
-            zipped[2 * i] = zip_low(square[i], square[i + LANES // 2])
-            zipped[2 * i + 1] = zip_high(square[i], square[i + LANES // 2])
+    cdef Reals a, b
+    cdef int bit, i, size
+    for bit in range(LANE_BITS):
+        size = 1 << bit
         for i in range(LANES):
-            square[i] = zipped[i]
+            if not i & size:
+                a, b = square[i], square[i + size]
+                square[i], square[i + size] = even_blocks(a, b, size), odd_blocks(a, b, size)
