@@ -53,7 +53,7 @@ cdef lay_out_codes(Grid* grid, Arena arena, const double[::1] centre, const int3
         own_centre[i], total = centre[i], grow_norm(grid.norm, total, fill(centre[i]))
     grid.width, grid.n_words = width, (width + per_word - 1) // per_word
     grid.order, grid.centre = own_order, own_centre
-    grid.centre_length = first_lane(finish_norm(grid.norm, total))
+    grid.centre_length = first_lane(finish_norm(grid.norm, total, fill(0)))
     grid.n_laps = (grid.n_words + LAP - 1) // LAP
 
 
@@ -112,10 +112,7 @@ cdef inline void round_as(
         lap_square = maximum(lap_square, maximum(tally.halves[0], tally.halves[1]))
         store(&codes.sizes[lap].total[0], tally.total)
         store(&codes.sizes[lap].square[0], square)
-    cdef Reals residual = add(tally.residuals[0], tally.residuals[1])
-    if Step is Widest16:
-        residual = maximum(tally.residuals[0], tally.residuals[1])
-    store(&codes.residuals[0], finish_norm(grid.norm, residual))
+    store(&codes.residuals[0], finish_norm(grid.norm, tally.residuals[0], tally.residuals[1]))
     store(&codes.lap_squares[0], lap_square)
 
 
@@ -143,8 +140,8 @@ cdef inline Reals half_size(const Grid* grid, const Codes* codes, Py_ssize_t lap
 
 
 cdef inline Reals length_in_steps(const Grid* grid, Norm norm, const double* points) noexcept nogil:
-    cdef Reals total = fill(0)
+    cdef Reals total = fill(0), other = fill(0)
     cdef Py_ssize_t axis
     for axis in range(grid.width):
-        total = grow_norm(norm, total, in_steps(grid, points, axis, fill(grid.scale)))
-    return finish_norm(norm, total)
+        total, other = other, grow_norm(norm, total, in_steps(grid, points, axis, fill(grid.scale)))
+    return finish_norm(norm, total, other)

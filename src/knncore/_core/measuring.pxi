@@ -130,7 +130,7 @@ cdef inline void measure_some(
         formula, shortlist, <const double*>rows.view.buf, ids, count, out
     ):
         read_strip(job, formula, rows, ids, count, job.strip)
-        formula.measure(shortlist.query, shortlist.summary, job.strip, out)
+        formula.measure(shortlist.query, shortlist.summary, job.strip, count, out)
 
 
 cdef int measure_rows(

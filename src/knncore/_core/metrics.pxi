@@ -105,9 +105,10 @@ cdef class Formula:
         interleave(<const double*>buffer, self.width, lanes, out, pitch)
 
     cdef void measure(
-        self, const double* values, double summary, const double* strip, double* out
+        self, const double* values, double summary, const double* strip, Py_ssize_t count,
+        double* out,
     ) noexcept nogil:
-        """The distances from a query to the rows of a strip."""
+        """The distances from a query to the first count rows of a strip."""
         cdef Query query = Query(values, self.width, &self.parameters[0], self.p)
         cdef Sums sums[STRIP_VECTORS]
         cdef Py_ssize_t v
@@ -133,7 +134,8 @@ cdef class Formula:
         else:
             quadratic_form(&query, strip, sums)
         for v in range(STRIP_VECTORS):
-            store(out + v * LANES, self.finish(sums[v], summary))
+            if v * LANES < count:
+                store(out + v * LANES, self.finish(sums[v], summary))
 
     cdef inline Reals finish(self, Sums sums, double summary) noexcept nogil:
         cdef Kind kind = self.kind

@@ -42,10 +42,10 @@ cdef struct Packet:
     uint64_t homes
 
 
-cpdef bint suits_packets(Space space, Py_ssize_t k) noexcept:
-    """Say whether packets pay. In many dimensions a small k leaves too little ranking to share."""
+cpdef bint suits_packets(Space space, Py_ssize_t k, bint are_crowded=False) noexcept:
+    """Say whether packets pay. In many dimensions queries must share a long ranking, or a leaf."""
     return (PACKET > 1 and 0 < k < PACKET_K and space.norm != LP
-            and space.width <= min(3 + k, <Py_ssize_t>PACKET_WIDTH))
+            and space.width <= PACKET_WIDTH and (are_crowded or space.width <= 3 + k))
 
 
 cdef inline void localise(const Real* values, double origin, float* out) noexcept nogil:

@@ -77,7 +77,7 @@ cdef class Scan(Engine):
                 row[0], row[1] = strip[i], strip[STRIP + i]
                 scores[i] = haversine(shortlist.query, shortlist.summary, row)
         else:
-            self.formula.measure(shortlist.query, shortlist.summary, strip, scores)
+            self.formula.measure(shortlist.query, shortlist.summary, strip, STRIP, scores)
 
     cdef int offer_scores(
         self, Job job, Shortlist* shortlist, const double* scores, Py_ssize_t start,

@@ -140,13 +140,16 @@ cdef inline Reals grow_norm(Norm norm, Reals total, Reals values) noexcept nogil
     return add(total, absolute(values)) if norm == L1 else maximum(total, absolute(values))
 
 
-cdef inline Reals finish_norm(Norm norm, Reals total) noexcept nogil:
-    return square_root(total) if norm == L2 else total
+cdef inline Reals finish_norm(Norm norm, Reals total, Reals other) noexcept nogil:
+    """The norm of values that were grown in two parts."""
+    if norm == LINF:
+        return maximum(total, other)
+    return square_root(add(total, other)) if norm == L2 else add(total, other)
 
 
 cdef inline Reals length_of(Norm norm, const double* points, Py_ssize_t width) noexcept nogil:
-    cdef Reals total = fill(0)
+    cdef Reals total = fill(0), other = fill(0)
     cdef Py_ssize_t j
-    for j in range(width):
-        total = grow_norm(norm, total, load(points + j * LANES))
-    return finish_norm(norm, total)
+    for j in range(width):  # by turns, so that the sums overlap
+        total, other = other, grow_norm(norm, total, load(points + j * LANES))
+    return finish_norm(norm, total, other)

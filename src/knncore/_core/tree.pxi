@@ -82,7 +82,8 @@ cdef class Tree(Engine):
         return PACKET if self.takes_packets(job) else 1
 
     cdef inline bint takes_packets(self, Job job) noexcept:
-        return job.n_queries > FEW_QUERIES and suits_packets(self.space, job.k)
+        cdef bint are_crowded = job.n_queries >= 2 * PACKET * self.layout.n_leaves
+        return job.n_queries > FEW_QUERIES and suits_packets(self.space, job.k, are_crowded)
 
     def locate(self, rows, int32_t[::1] leaves):
         """Fill in the leaf in which each row falls."""

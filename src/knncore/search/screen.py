@@ -13,8 +13,6 @@ from knncore.search.survey import Survey
 from knncore.search.threads import run_chunks
 from knncore.search.training import Training
 
-MIN_BYTE_SURVIVORS = 1.5  # for each neighbour, beyond itself: the best seen on real data
-
 
 def can_screen(space: Any) -> bool:
     """Say whether integer codes can bound gaps in this space."""
@@ -46,14 +44,16 @@ def build_screen(survey: Survey, lattice: Grid | None, blocks: Blocks) -> tuple[
 
     wide, narrow = (query_seconds(training, has_bytes, blocks.guide) for has_bytes in (False, True))
     if has_credits:
-        wide, narrow = wide * survey.share_scored, narrow * (survey.share_scored + 0.1)
+        wide, narrow = wide * survey.share_scored, narrow * (survey.share_scored + 0.05)
     if lattice is not None:
         screen, extremes = pack(lattice, blocks)
         if extremes.residual < 0.01 * math.sqrt(space.width):
             return screen, narrow
     # What one more survivor costs, with the hits that come with it.
-    row_seconds = 110e-9 + training.rows.strides[0] * 0.07e-9
-    may_pay = takes_bytes(space) and wide - narrow > MIN_BYTE_SURVIVORS * k * row_seconds
+    row_seconds = 65e-9 + training.rows.strides[0] * 0.035e-9
+    extra = 0.8 * k + 10  # the fewest seen. Where boxes prune, neighbours are too close for bytes.
+    is_spread = blocks.guide is None or blocks.guide.share_visited == 1
+    may_pay = takes_bytes(space) and is_spread and wide - narrow > extra * row_seconds
     if may_pay and (grid := _promising_byte_grid(survey, pack)):
         screen, _ = pack(grid, blocks)  # if in vain, this costs what 200 queries would have saved
         narrow += (training.probe(screen, k + 1) - k) * row_seconds
