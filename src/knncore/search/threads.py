@@ -88,26 +88,34 @@ class _Helper(threading.Thread):
             self.join()
 
 
-class _Run:
-    """Hands out chunks that shrink as the work runs out, so that threads finish together."""
+def _chunks(n_items: int, n_threads: int, smallest: int, largest: int) -> Iterator[tuple[int, int]]:
+    """Rounds of equal chunks, which shrink as the work runs out, so that threads end together."""
+    start = 0
+    while start < n_items:
+        size = -(-(n_items - start) // n_threads)
+        if size >= 3 * smallest and n_threads > 1:
+            size = size * 2 // 3 // smallest * smallest
+        elif largest < size < 3 * smallest:
+            size = -(-size // -(-size // largest))
+        for _ in range(n_threads):
+            stop = min(start + min(size, largest), n_items)
+            yield start, stop
+            start = stop
 
-    def __init__(self, n_items: int, n_threads: int, smallest: int, largest: int) -> None:
-        self.n_items, self.n_threads = n_items, n_threads
-        self.smallest, self.largest = smallest, largest
-        self.position = 0
+
+class _Run:
+    """Hands out chunks to some threads, and keeps their first error."""
+
+    def __init__(self, chunks: Iterator[tuple[int, int]], n_threads: int, bar: Any = None) -> None:
+        self.chunks, self.n_threads, self.bar = chunks, n_threads, bar
         self.lock = threading.Lock()
         self.errors: list[BaseException] = []
-        self.bar: Any = None
 
     def take(self, finished: int) -> tuple[int, int]:
         with self.lock:
             if self.bar is not None:
                 self.bar.update(finished)
-            start, left = self.position, self.n_items - self.position
-            share = left if self.n_threads == 1 else left * 2 // (3 * self.n_threads)
-            size = min(max(share // self.smallest, 1) * self.smallest, self.largest, left)
-            self.position += size
-        return start, start + size
+            return next(self.chunks, (0, 0))
 
     def work(self, task: Callable[[int, int], object]) -> None:
         outer, _local.run = getattr(_local, "run", None), self
@@ -181,16 +189,12 @@ def run_chunks(
         return
     largest = max(1, min(largest, max(int(LONGEST_CHUNK / seconds_per_item), smallest)))
     smallest = max(smallest, int(SHORTEST_CHUNK / seconds_per_item) // smallest * smallest)
-    if n_items < 4 * smallest * n_threads:  # too few chunks to even out: make them equal
-        rounds = -(-n_items // (largest * n_threads))
-        smallest = largest = -(-n_items // (rounds * n_threads))
-    run = _Run(n_items, n_threads, smallest, largest)
     if not has_bar:
-        run.execute(task)
+        _Run(_chunks(n_items, n_threads, smallest, largest), n_threads).execute(task)
         return
 
     from tqdm.auto import tqdm  # slow to import, and rarely needed
 
-    run.largest = min(run.largest, max(run.smallest // 8, n_items // 50, 1))
-    with tqdm(total=n_items, unit=f" {unit}", delay=1) as run.bar:
-        run.execute(task)
+    largest = min(largest, max(smallest // 8, n_items // 50, 1))
+    with tqdm(total=n_items, unit=f" {unit}", delay=1) as bar:
+        _Run(_chunks(n_items, n_threads, smallest, largest), n_threads, bar).execute(task)
