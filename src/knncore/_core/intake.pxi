@@ -17,12 +17,25 @@ def value_range(matrix):
 
 
 cdef inline Extent float_extent(const Real* values, Py_ssize_t count, bint* has_nan) noexcept nogil:
-    cdef Py_ssize_t i
-    cdef int undefined = 0
-    for i in range(count):
-        undefined |= values[i] != values[i]
-    has_nan[0] = undefined
-    return extent(values, count)
+    cdef Py_ssize_t i, v, whole = count // STRIP * STRIP
+    cdef Extent found = extent(values + whole, count - whole)
+    cdef Reals vector
+    cdef Reals low[STRIP_VECTORS]
+    cdef Reals high[STRIP_VECTORS]
+    cdef Reals total = fill(0), part
+    for v in range(STRIP_VECTORS):
+        low[v], high[v] = fill(found.low), fill(found.high)
+    for i in range(whole // STRIP):
+        for v in range(STRIP_VECTORS):
+            vector = load(values + i * STRIP + v * LANES)
+            low[v], high[v] = minimum(vector, low[v]), maximum(vector, high[v])
+            part = add(part, vector) if v else vector
+        total = add(total, part)
+    for i in range(whole if mask_at_most(total, total) == ALL_LANES else 0, count):
+        has_nan[0] |= values[i] != values[i]
+    for v in range(STRIP_VECTORS):
+        found = Extent(min(min_of_lanes(low[v]), found.low), max(max_of_lanes(high[v]), found.high))
+    return found
 
 
 cdef inline Extent byte_extent(const uint8_t* values, Py_ssize_t count) noexcept nogil:

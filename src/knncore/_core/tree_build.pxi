@@ -12,7 +12,7 @@
 cdef enum:
     FAN = 8
     FAN_VECTORS = FAN >> LANE_BITS
-    MEDIAN_SAMPLE = 127
+    MEDIAN_SAMPLE = 1023
     # Smaller nodes are cut at their mean, which is free, unless that is lopsided.
     MEDIAN_ROWS = 1024
 
@@ -60,7 +60,7 @@ cdef inline Cut widest_axis(const Real* columns, const Layout* tree, Span span) 
 cdef double sample_median(const Real* column, Py_ssize_t count, Scratch scratch) noexcept nogil:
     cdef double keys[MEDIAN_SAMPLE + PADDING]
     cdef double rows[MEDIAN_SAMPLE + PADDING]
-    cdef Py_ssize_t i, size = min(count // 4 | 1, <Py_ssize_t>MEDIAN_SAMPLE)
+    cdef Py_ssize_t i, size = min(count // 4, 96 + count // 128, <Py_ssize_t>MEDIAN_SAMPLE) | 1
     for i in range(size):  # multiples of the golden ratio follow no period in the data
         keys[i], rows[i] = column[<uint32_t>(i * 2654435769LL) * <uint64_t>count >> 32], i
     return select(Pairs(&keys[0], &rows[0]), size, size // 2 + 1, scratch)
