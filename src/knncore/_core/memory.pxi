@@ -37,14 +37,11 @@ cdef class Arena:
 cpdef lasting_bytes(size_t n_bytes):
     """Return a uint8 array that starts on a cache line, and has a spare line after its end.
 
-    First touching a huge page costs a fifteenth of what its small pages would. NumPy asks for them
-    in an array the size of two, but only those that lie wholly inside it are granted.
+    First touching a huge page costs a fraction of what its small pages would. NumPy asks for them
+    in an array the size of two, and is granted those that lie wholly inside it.
     """
-    cdef size_t alignment = CACHE_LINE, room = n_bytes + CACHE_LINE
-    cdef size_t whole_pages = round_up(room, HUGE_PAGE)
-    if 3 * room >= 2 * HUGE_PAGE:
-        alignment, room = HUGE_PAGE, whole_pages if 2 * whole_pages <= 3 * room else room
-    array = empty(room + alignment, np.uint8)
+    cdef size_t alignment = HUGE_PAGE if n_bytes >= HUGE_PAGE else CACHE_LINE
+    array = empty(n_bytes + CACHE_LINE + alignment, np.uint8)
     cdef size_t start = (-<size_t>address_of(array)) % alignment
     return array[start:start + n_bytes]
 
