@@ -58,6 +58,14 @@ def test_integers_are_stored_no_narrower_than_their_values(top, sign):
     assert_same(make_index(rows).nearest(None, 3), reference.nearest(None, rows, 3))
 
 
+@pytest.mark.parametrize("intruder", [7, -1, 256, -(2**24), 2**24 + 1, -(2**24) - 1])
+@pytest.mark.parametrize("dtype", [np.int32, np.int64])
+def test_one_late_integer_decides_how_all_are_stored(intruder, dtype):
+    rows = R(0).integers(0, 256, (40_000, 8), dtype)
+    rows[33_333, 5] = intruder
+    assert (make_index(rows, "canberra").rows == rows.astype(float)).all()
+
+
 @pytest.mark.parametrize("intruder", [7, 0.5, -1, 256, 1e-300, 2.0**32])
 def test_floats_are_stored_as_bytes_only_if_all_of_them_are(each_build, intruder):
     rows = R(0).integers(0, 256, (9000, 8)).astype(float)

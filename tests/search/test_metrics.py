@@ -73,8 +73,9 @@ def test_weighted_minkowski_at_any_magnitude(p, scale):
 
 
 @pytest.mark.parametrize("metric", ["cosine", "correlation"])
-def test_angles_between_rows_of_any_length(each_build, metric):
-    rows = R(0).normal(size=(260, 5)) * 10.0 ** R(1).integers(-320, 307, (260, 1))
+@pytest.mark.parametrize("width", [5, 41])
+def test_angles_between_rows_of_any_length(each_build, metric, width):
+    rows = R(0).normal(size=(260, width)) * 10.0 ** R(1).integers(-320, 307, (260, 1))
     Problem(rows[20:], rows[:20], metric).check()
 
 

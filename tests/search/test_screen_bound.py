@@ -7,10 +7,17 @@ import pytest
 from search_tools import NORMS, Problem, R
 
 from knncore.search import Index, resolve_metric, screen
+from knncore.search.blocks import Guide
+from knncore.search.grids import Grid
 from knncore.search.survey import Survey
 
 pytestmark = pytest.mark.usefixtures("each_build")
 N_QUERIES = 26
+
+
+@pytest.fixture
+def eager_bytes(monkeypatch):
+    monkeypatch.setattr(screen, "query_seconds", lambda _, has_bytes, guide: 1 - has_bytes / 2)
 
 
 def noise(rng):
@@ -156,6 +163,26 @@ def test_rows_on_a_line_where_rounding_errors_add_up(width):
 
 
 @cache
+def misleading_codes(n_rows):
+    """Rounded to whole numbers, rows at -10.48 seem nearer to 0.1 than those at 10.52."""
+    rng = R(0)
+    X = rng.uniform(-25, 25, (n_rows, 100))
+    X[5:195:20], X[15:195:20] = -10.48, 10.52
+    X[5:195:10] += rng.uniform(-0.01, 0.01, (19, 100))
+    X[-3:] *= 50  # strays
+    return Problem(X, np.r_[rng.uniform(0.05, 0.1, (6, 100)), X[20:300] * 0.9, X[:1] * 0 + 0.1])
+
+
+@pytest.mark.parametrize("n_rows", [2000, 2500])
+def test_a_search_whose_narrow_margin_fails_is_repeated(eager_bytes, monkeypatch, n_rows):
+    monkeypatch.setattr(screen, "byte_grid", lambda *_: Grid(np.zeros(100), 1.0, True))
+    monkeypatch.setattr(screen, "usual_residual", lambda *_: 5.0)
+    monkeypatch.setattr(Guide, "prunes", True)
+    monkeypatch.setattr(Guide, "share_visited", 1)
+    assert misleading_codes(n_rows).check(["brute"], [1, 2, 9]) == ["screen"]
+
+
+@cache
 def beside_a_square():
     X = np.indices((86, 86)).reshape(2, -1).T * 3
     return Problem(X, np.c_[np.resize([-4, 258, 128 + 1024], 64), np.arange(0, 256, 4)])
@@ -267,8 +294,7 @@ def crowded_laps(width):
 
 
 @pytest.mark.parametrize("width", [33, 64, 65, 200])
-def test_byte_sums_neither_wrap_nor_saturate(monkeypatch, width):
-    monkeypatch.setattr(screen, "query_seconds", lambda _, has_bytes, guide: 1 - has_bytes / 2)
+def test_byte_sums_neither_wrap_nor_saturate(eager_bytes, width):
     assert crowded_laps(width).check(["brute"], [1, 9]) == ["screen"]
 
 

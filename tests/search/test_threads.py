@@ -191,3 +191,17 @@ def test_a_search_inside_a_full_run_starts_no_more_threads():
     counts = []
     run_chunks(lambda start, stop: counts.append(count_workers()), joblib.cpu_count(), 1.0, -1)
     assert set(counts) == {1}
+
+
+@pytest.mark.parametrize("n_jobs", [1, 2, 5])
+@pytest.mark.parametrize(("smallest", "largest"), [(1, 10**6), (96, 10**6), (96, 40), (30, 70)])
+def test_chunks_cover_every_item_once_and_keep_to_their_size(n_jobs, smallest, largest):
+    for n_items in 1, 2, 7, 95, 200, 577, 5000:
+        chunks = []
+
+        def note(start, stop, chunks=chunks):
+            chunks.append(range(start, stop))
+
+        run_chunks(note, n_items, 1e-3, n_jobs, smallest=smallest, largest=largest)
+        assert sorted(item for chunk in chunks for item in chunk) == list(range(n_items))
+        assert all(0 < len(chunk) <= largest for chunk in chunks)

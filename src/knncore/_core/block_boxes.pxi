@@ -99,7 +99,7 @@ cdef void near_boxes(
     const Boxes* boxes, Py_ssize_t first, const float* codes, const float* limits, Party asked,
     Party* near,
 ) noexcept nogil:
-    """The asked queries that can reach each box of a brood. Feature j is at codes[j * MAX_BATCH]."""
+    """The asked queries that reach each box of a brood. Feature j is at codes[j * MAX_BATCH]."""
     cdef const float* ends = boxes.ends + 2 * first * boxes.width
     if boxes.norm == L2:
         near_boxes_under(<Squared*>NULL, ends, boxes.width, codes, limits, asked, near)
