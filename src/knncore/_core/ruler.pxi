@@ -50,7 +50,7 @@ cdef inline double score_above(const Ruler* ruler, double gap) noexcept nogil:
 
 
 cdef inline double limit_from_score(const Ruler* ruler, double score) noexcept nogil:
-    """The largest score of a row that may tie with, or beat, a row with this score."""
+    """The largest score of a row that may tie with or beat one with this score, if caution is 1."""
     if ruler.scoring == FINAL:
         return score
     if ruler.scoring == FOLDED:  # sums a few ulps apart can share a root

@@ -11,7 +11,7 @@ cdef struct Shortlist:
     Py_ssize_t capacity, settled, count
     Py_ssize_t review_at  # the count at which Engine.review is due
     Py_ssize_t k  # 0 in a radius search
-    double limit  # a row with a higher score is not in the answer
+    double limit  # a row with a higher score is not in the answer; but see Ruler.caution
     double reach  # nor is one at a greater distance
     Py_ssize_t measured  # rows given to the formula so far
     Py_ssize_t tally  # rows counted and let go

@@ -54,10 +54,12 @@ enum { LANES = 8, WORD_LANES = 16, TILE_QUERIES = 6, TILE_VECTORS = 4, DOT8_BITS
 #define LANE_TABLE(a) OP(broadcast_i32x4)(a)
 #define as_singles _mm512_castsi512_ps
 TERNARY(Reals, if_less, OP(maskz_mov_pd)(OP(cmp_pd_mask)(a, b, _CMP_LT_OQ), c))
-ZIP(even_blocks, size == 1 ? OP(unpacklo_pd)(a, b) : size == 2 ? OP(permutex2var_pd)(a, OP(set_epi64)(13, 12, 5, 4, 9, 8, 1, 0), b)
-                                              : OP(shuffle_f64x2)(a, b, 0x44))
-ZIP(odd_blocks, size == 1 ? OP(unpackhi_pd)(a, b) : size == 2 ? OP(permutex2var_pd)(a, OP(set_epi64)(15, 14, 7, 6, 11, 10, 3, 2), b)
-                                             : OP(shuffle_f64x2)(a, b, 0xee))
+FN Reals wide_blocks(Reals a, Reals b, int size, int first) {
+    Words even = size == 2 ? OP(set_epi64)(13, 12, 5, 4, 9, 8, 1, 0) : OP(set_epi64)(11, 10, 9, 8, 3, 2, 1, 0);
+    return OP(permutex2var_pd)(a, OP(add_epi64)(even, OP(set1_epi64)(first)), b);
+}
+ZIP(even_blocks, size == 1 ? OP(unpacklo_pd)(a, b) : wide_blocks(a, b, size, 0))
+ZIP(odd_blocks, size == 1 ? OP(unpackhi_pd)(a, b) : wide_blocks(a, b, size, size))
 
 #elif defined(__AVX2__) /* ------------------------------------------------------------ AVX2 */
 #define OP(name) _mm256_##name
