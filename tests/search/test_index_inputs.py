@@ -90,6 +90,16 @@ def test_no_queries_give_empty_results(container, metric, algorithm):
     assert index.count_within(Q[:0], 1).shape == (0,)
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_a_missing_value_in_any_place_hides_no_infinity(each_build, dtype):
+    for count in range(2, 40):
+        for place in range(count):
+            rows = np.arange(count, dtype=dtype)[:, None]
+            rows[place], rows[place - 1] = np.nan, np.inf * (-1) ** count
+            with pytest.raises(ValueError, match="infinity"):
+                make_index(rows, "nan_euclidean")
+
+
 @pytest.mark.parametrize(("value", "message"), [(np.nan, "NaN"), (-np.inf, "infinity")])
 @pytest.mark.parametrize(("metric", "algorithm", "container"), ENGINES.values(), ids=ENGINES)
 def test_a_bad_value_is_found_in_any_place(

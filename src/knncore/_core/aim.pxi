@@ -121,7 +121,7 @@ cdef Ruler take_aim(
 cdef inline double caution_for(CodedRows rows) noexcept nogil:
     """Half of the margin is for the k-th row's rounding errors, which mostly cancel.
 
-    With this much, the search is repeated for 3 in 1,000 queries on the worst of four real data sets.
+    This much repeats 3 searches in 1,000 on the worst of four real data sets.
     """
     if not rows.grid.bytes or rows.residual < 0.5:  # the margin is slight
         return 1

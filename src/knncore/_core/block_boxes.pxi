@@ -3,7 +3,7 @@
 # As in the tree, node 1 is the root, node n has children 2n and 2n + 1, and the blocks are leaves.
 
 cdef enum:
-    BROOD = 4  # boxes that are scored together: the nodes two levels below one
+    BROOD = 4  # boxes that are scored together: nodes 4n to 4n + 3
     PARTY_WORDS = (MAX_BATCH + 63) >> 6
 
 cdef struct Party:

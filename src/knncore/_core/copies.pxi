@@ -46,7 +46,7 @@ def link_copies(matrix, int32_t[::1] table, int32_t[::1] next_copy, Py_ssize_t s
 cdef int add_nearest_copies(
     Job job, Shortlist* shortlist, const int32_t* next_copy
 ) except -1 nogil:
-    """Replace a sorted list of distinct rows by one that starts with their k first copies."""
+    """Replace distinct rows, in order of distance, by a list that starts with k first copies."""
     cdef Py_ssize_t i, row, stop, k = shortlist.k, first = shortlist.count, nearer = 0
     cdef double distance = -INFINITY
     cdef bint has_ties = False

@@ -7,13 +7,13 @@ cdef enum:
 
 
 cdef copy_ids(ids, int32_t* out):
-    """Copy a range or an int32 array."""
+    """Copy an int32 array, or a range from 0."""
     cdef const int32_t[::1] listed
-    cdef Py_ssize_t i, first, step
+    cdef Py_ssize_t i, step
     if isinstance(ids, range):
-        first, step = ids.start, ids.step
+        step = ids.step
         for i in range(len(ids)):
-            out[i] = <int32_t>(first + i * step)
+            out[i] = <int32_t>(i * step)
     else:
         listed = np.ascontiguousarray(ids)
         memcpy(out, &listed[0], listed.shape[0] * sizeof(int32_t))

@@ -38,9 +38,10 @@ cpdef lasting_bytes(size_t n_bytes):
     """Return a uint8 array that starts on a cache line, and has a spare line after its end.
 
     First touching a huge page costs a fraction of what its small pages would. NumPy asks for them
-    in an array the size of two, and is granted those that lie wholly inside it.
+    in a large array, and is granted those that lie wholly inside it. Under three pages, the padding
+    that aligns one would be too large a share.
     """
-    cdef size_t alignment = HUGE_PAGE if n_bytes >= HUGE_PAGE else CACHE_LINE
+    cdef size_t alignment = HUGE_PAGE if n_bytes >= 3 * HUGE_PAGE else CACHE_LINE
     array = empty(n_bytes + CACHE_LINE + alignment, np.uint8)
     cdef size_t start = (-<size_t>address_of(array)) % alignment
     return array[start:start + n_bytes]

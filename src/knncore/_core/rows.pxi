@@ -109,7 +109,7 @@ cdef inline Extent extent(const Number* values, Py_ssize_t count) noexcept nogil
     cdef Py_ssize_t i
     if count < LANES:
         for i in range(count):
-            found = Extent(min(<double>values[i], found.low), max(<double>values[i], found.high))
+            found = Extent(min(found.low, <double>values[i]), max(found.high, <double>values[i]))
         return found
     for i in range((count + LANES - 1) // LANES):
         vector = load(values + min(i * LANES, count - LANES))

@@ -1,4 +1,5 @@
-# The screened scan: integer codes rule out nearly every row, under a proven bound.
+# The screened scan: integer codes rule out nearly every row, under a proven bound. With byte codes
+# the sweep hopes for a tighter one, which is checked afterwards.
 #
 # With a guide, a shallow tree whose leaves are the blocks, a query starts in its own block, and
 # skips those whose boxes are out of reach.
@@ -94,8 +95,11 @@ cdef class Screen(Scan):
                                 self.coded.starts[sweep.first], self.coded.starts[sweep.after])
         return 0
 
-    cdef Py_ssize_t recall_hasty(self, Job job, Sweep* sweep, Py_ssize_t count) except -1 nogil:
-        """Restart the queries whose limit has proved too low, and return their number."""
+    cdef int recall_hasty(self, Job job, Sweep* sweep, Py_ssize_t count) except -1 nogil:
+        """Settle every list, and leave in the sweep only those whose limit has proved too low.
+
+        Return whether there are any. If there are many, later batches keep the whole margin.
+        """
         cdef Py_ssize_t i, n_hasty = 0
         cdef Shortlist* shortlist
         cdef double proven
@@ -113,7 +117,7 @@ cdef class Screen(Scan):
                 n_hasty += 1
         if n_hasty > count // 16:
             sweep.caution = 1
-        return n_hasty
+        return n_hasty > 0
 
     cdef inline void enlist(self, Job job, Sweep* sweep, Py_ssize_t i) noexcept nogil:
         cdef Shortlist* shortlist = &job.shortlists[i]

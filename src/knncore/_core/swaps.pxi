@@ -1,5 +1,6 @@
 # Partitioning with no branch on the data: mark the values that belong in front, list those on the
 # wrong side of the boundary, and swap them in pairs. Every column takes the same swaps.
+# Marking reads up to a vector past the end, where another thread may be at work, and ignores it.
 
 cdef struct Scratch:
     int32_t* places  # room for the list, and 4 * LANES more

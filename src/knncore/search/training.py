@@ -31,9 +31,10 @@ class Training(NamedTuple):
 
     def pick(self, places: np.ndarray) -> np.ndarray:
         """Return the ids at some places."""
-        if isinstance(self.ids, range):
-            return self.ids.step * places.astype(np.int32, copy=False)
-        return self.ids[places]
+        ids = self.ids
+        if not isinstance(ids, range):
+            return ids[places]
+        return np.asarray(places if ids.step == 1 else ids.step * places, np.int32)
 
     def probe(self, engine: Any, k: int) -> float:
         """Return the rows and boxes that an engine scores in float64 for a typical query."""
