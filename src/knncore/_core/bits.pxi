@@ -75,7 +75,7 @@ cdef class BitScan(Scan):
         cdef double* row = arena.doubles(self.rows.width)
         cdef int32_t* words = <int32_t*>arena.allocate(self.n_words * sizeof(int32_t))
         cdef bint binary = True
-        cdef Py_ssize_t slot, word, lane, width = self.rows.width, n_words = self.n_words
+        cdef Py_ssize_t strip, slot, word, lane, width = self.rows.width, n_words = self.n_words
         with nogil:
             for slot in range(start * BIT_STRIP, min(stop * BIT_STRIP, self.count)):
                 if self.rows.view.itemsize == 1:
@@ -89,8 +89,8 @@ cdef class BitScan(Scan):
                 for word in range(n_words):
                     self.packed[(slot - lane) * n_words + word * BIT_STRIP + lane] = words[word]
             memset(words, (1 << BITS_PER_BYTE) - 1, n_words * sizeof(int32_t))
-            for slot in range(start, stop):
-                self.count_own(slot * BIT_STRIP, words)
+            for strip in range(start, stop):
+                self.count_own(strip * BIT_STRIP, words)
         return binary
 
     cdef inline void count_own(self, Py_ssize_t strip, const int32_t* every_bit) noexcept nogil:

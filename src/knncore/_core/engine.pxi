@@ -5,6 +5,8 @@ cdef enum:
     SPARE_IDS = 4 * LANES  # row 0 again, so that the last strip can be read whole
     MAX_BATCH = 240  # enough queries to share the cost of reading the rows
 
+cdef object empty = np.empty, INT64 = np.dtype(np.int64)  # looked up once, for few_nearest
+
 
 cdef copy_ids(ids, int32_t* out):
     """Copy an int32 array, or a range from 0."""
@@ -186,7 +188,7 @@ cdef class Engine:
             shortlist.settled += k
             narrow_reach(shortlist, self.space, job.scratch)
             drop_above(shortlist, shortlist.limit)
-        if shortlist.ruler.scoring != FINAL:
+        if shortlist.ruler.scoring != FINAL and shortlist.count > shortlist.settled:
             self.measure(job, shortlist, shortlist.count - shortlist.settled)
         return 0
 

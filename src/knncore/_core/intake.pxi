@@ -17,6 +17,7 @@ def value_range(matrix):
 
 
 cdef inline Extent float_extent(const Real* values, Py_ssize_t count, bint* has_nan) noexcept nogil:
+    """One pass for both: whole strips are searched for a NaN only if their total is one."""
     cdef Py_ssize_t i, v, whole = count // STRIP * STRIP
     cdef Extent found = extent(values + whole, count - whole)
     cdef Reals vector

@@ -72,8 +72,9 @@ cdef bint measure_directly(
         else:
             fold_directly(<Squared*>NULL, &query, matrix, ids + start, sums)
         for v in range(DIRECT_VECTORS):
-            if Real is double and formula.kind == COSINE and not is_moderate(sums[v].divisor):
-                return False
+            if Real is double and formula.kind == COSINE:
+                if mask_moderate(sums[v].divisor) != ALL_LANES:
+                    return False
             store(out + start + v * LANES, formula.finish(sums[v], shortlist.summary))
         start += DIRECT_VECTORS * LANES
     return True
@@ -116,6 +117,7 @@ cdef inline void measure_some(
 ) noexcept nogil:
     """Measure at most STRIP rows. ids and out have room for that many."""
     cdef Py_ssize_t i
+    cdef bint is_done = route != IN_STRIPS
     if route == ONE_BY_ONE:
         for i in range(count):
             rows.read(ids[i], job.row_buffer)
@@ -125,10 +127,11 @@ cdef inline void measure_some(
             out[i] = measure_bytes(formula, <uint8_t*>job.row_buffer,
                                    <const uint8_t*>rows.address(ids[i]))
     elif route == DIRECT and rows.view.itemsize == 4:
-        measure_directly(formula, shortlist, <const float*>rows.view.buf, ids, count, out)
-    elif route == IN_STRIPS or not measure_directly(
-        formula, shortlist, <const double*>rows.view.buf, ids, count, out
-    ):
+        is_done = measure_directly(formula, shortlist, <const float*>rows.view.buf, ids, count, out)
+    elif route == DIRECT:
+        is_done = measure_directly(formula, shortlist, <const double*>rows.view.buf, ids, count,
+                                   out)
+    if not is_done:
         read_strip(job, formula, rows, ids, count, job.strip)
         formula.measure(shortlist.query, shortlist.summary, job.strip, count, out)
 

@@ -4,8 +4,6 @@ cdef enum:
     MAX_ALLOCATIONS = 12
     HUGE_PAGE = 2 << 20
 
-cdef object empty = np.empty, INT64 = np.dtype(np.int64)
-
 
 cdef int out_of_memory(size_t n_bytes) except -1 with gil:
     raise MemoryError(f"Unable to allocate {n_bytes:,} bytes for a neighbour search.")
@@ -42,7 +40,7 @@ cpdef lasting_bytes(size_t n_bytes):
     that aligns one would be too large a share.
     """
     cdef size_t alignment = HUGE_PAGE if n_bytes >= 3 * HUGE_PAGE else CACHE_LINE
-    array = empty(n_bytes + CACHE_LINE + alignment, np.uint8)
+    array = np.empty(n_bytes + CACHE_LINE + alignment, np.uint8)
     cdef size_t start = (-<size_t>address_of(array)) % alignment
     return array[start:start + n_bytes]
 

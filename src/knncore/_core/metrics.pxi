@@ -179,16 +179,12 @@ cdef inline bint in_cosine_range(
     for j in range(width):
         largest, other = other, maximum(largest, absolute(load(lanes + j * pitch)))
     largest = maximum(largest, other)
-    return ALL_LANES == mask_at_most(largest, fill(COSINE_RANGE)) & (
-        mask_at_most(fill(1 / COSINE_RANGE), largest) | mask_at_most(largest, fill(0))
-    )
+    return ALL_LANES == mask_moderate(largest) | mask_at_most(largest, fill(0))
 
 
-cdef inline bint is_moderate(Reals squares) noexcept nogil:
-    """Whether rows with these sums of squares surely need no scaling, at any width."""
-    return ALL_LANES == mask_at_most(squares, fill(COSINE_RANGE)) & mask_at_most(
-        fill(1 / COSINE_RANGE), squares
-    )
+cdef inline unsigned mask_moderate(Reals sizes) noexcept nogil:
+    """The lanes within COSINE_RANGE of 1. If a row's sum of squares is, so is its largest value."""
+    return mask_at_most(fill(1 / COSINE_RANGE), sizes) & mask_at_most(sizes, fill(COSINE_RANGE))
 
 
 cdef inline Reals ratio_or_zero(Reals top, Reals bottom) noexcept nogil:

@@ -95,13 +95,12 @@ cdef class Tree(Engine):
 
     def group(self, const int32_t[::1] leaves):
         """Return the order that sorts some leaves, and where each leaf starts in it."""
-        order = lasting_bytes(leaves.shape[0] * sizeof(int32_t))
-        starts = np.zeros(self.layout.n_leaves + 2, np.int32)
-        cdef int32_t* out = <int32_t*>address_of(order)
-        cdef int32_t[::1] cursors = starts
+        cdef Py_ssize_t count = leaves.shape[0], n_leaves = self.layout.n_leaves
+        order, starts = np.empty(count, np.int32), np.zeros(n_leaves + 2, np.int32)
+        cdef int32_t[::1] out = order, cursors = starts
         with nogil:
-            order_by_leaf(&leaves[0], leaves.shape[0], self.layout.n_leaves, 0, out, &cursors[0])
-        return order.view(np.int32), starts[:self.layout.n_leaves + 1]
+            order_by_leaf(&leaves[0], count, n_leaves, 0, &out[0], &cursors[0])
+        return order, starts[:n_leaves + 1]
 
     cdef int plan(self, Job job) except -1 nogil:
         cdef Py_ssize_t n_nodes, count = job.n_queries

@@ -3,6 +3,7 @@
 Threads are started for each call and joined before it returns, so nothing is left to break a fork.
 """
 
+import math
 import os
 import sys
 import threading
@@ -92,11 +93,12 @@ def _chunks(n_items: int, n_threads: int, smallest: int, largest: int) -> Iterat
     """Rounds of equal chunks, which shrink as the work runs out, so that threads end together."""
     start = 0
     while start < n_items:
-        size = -(-(n_items - start) // n_threads)
+        size = math.ceil((n_items - start) / n_threads)
         if size >= 3 * smallest and n_threads > 1:
             size = size * 2 // 3 // smallest * smallest
-        elif largest < size < 3 * smallest:
-            size = -(-size // -(-size // largest))
+        elif largest < size < 3 * smallest:  # too few chunks to even out: make them equal
+            n_rounds = math.ceil(size / largest)
+            size = math.ceil(size / n_rounds)
         for _ in range(n_threads):
             stop = min(start + min(size, largest), n_items)
             yield start, stop
