@@ -39,7 +39,7 @@ def is_in_knncore(top):
 @contextmanager
 def interrupted():
     """Expect Ctrl-C, 20 ms after knncore starts work, to end the block and leave no thread."""
-    before = threading.enumerate()
+    before = set(sys._current_frames())
     handler = signal.signal(signal.SIGINT, signal.default_int_handler)
     caller, is_over = threading.get_ident(), False
 
@@ -60,10 +60,10 @@ def interrupted():
         timer.join()
         signal.signal(signal.SIGINT, handler)
     assert not any(map(is_in_knncore, sys._current_frames().values()))
-    for thread in set(threading.enumerate()) - set(before):  # interrupted while it was starting
-        if thread.is_alive():
-            thread.join(10)
-        assert not thread.is_alive()
+    deadline = time.monotonic() + 10  # a helper says that it is done just before it exits
+    while set(sys._current_frames()) - before and time.monotonic() < deadline:
+        time.sleep(0.001)
+    assert set(sys._current_frames()) <= before
 
 
 @on_posix

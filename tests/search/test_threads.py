@@ -1,6 +1,6 @@
 """Any number of threads gives one answer, and no more are used than were allowed."""
 
-import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 
@@ -18,8 +18,8 @@ from knncore.search import Index, resolve_metric, run_chunks, threads
 @pytest.fixture
 def started(monkeypatch):
     """The threads that have been started."""
-    found, start = [], threading.Thread.start
-    monkeypatch.setattr(threading.Thread, "start", lambda self: (found.append(self), start(self)))
+    found, start = [], threads.start_new_thread
+    monkeypatch.setattr(threads, "start_new_thread", lambda *call: found.append(start(*call)))
     return found
 
 
@@ -117,7 +117,7 @@ def test_many_threads_query_one_model(engine):
         list(pool.map(query, range(1, 131, 3)))
 
 
-def test_an_error_on_one_thread_stops_the_others(started):
+def test_an_error_on_one_thread_stops_the_others():
     done = []
 
     def task(start, stop):
@@ -128,7 +128,27 @@ def test_an_error_on_one_thread_stops_the_others(started):
     with pytest.raises(KeyError):
         run_chunks(task, 10**6, 1.0, n_jobs=3)
     assert done == [0]
-    assert not any(thread.is_alive() for thread in started)
+
+
+def test_a_thread_that_cannot_start_fails_the_run_once_the_others_have_stopped(monkeypatch):
+    start, begun, ended = threads.start_new_thread, [], []
+
+    def start_only_one(*call):
+        if begun:
+            raise RuntimeError("can't start new thread")
+        start(*call)
+        while not begun:
+            time.sleep(0.001)
+
+    def task(first, stop):
+        begun.append(first)
+        time.sleep(0.05)
+        ended.append(first)
+
+    monkeypatch.setattr(threads, "start_new_thread", start_only_one)
+    with pytest.raises(RuntimeError, match="can't start"):
+        run_chunks(task, 10**6, 1.0, n_jobs=3)
+    assert ended == begun
 
 
 def count_workers(n_jobs=None):

@@ -1,26 +1,27 @@
 """The one chunk runner: Python threads over kernels that release the GIL.
 
-Threads are started for each call and joined before it returns, so nothing is left to break a fork.
+Threads are started for each call and end with it, so nothing is left to break a fork. They are
+started with ``_thread``, since ``Thread.start`` waits for its thread, and takes thrice as long.
 """
 
 import math
 import os
 import sys
 import threading
+from _thread import LockType, start_new_thread
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import partial
+from itertools import repeat
 from typing import Any
 
 from knncore.search.cores import allowed_threads, check_n_jobs
 
-# Starting and joining a thread takes about 70 µs, so it needs twice as much to do.
+# Starting and joining a thread takes about 50 µs, and its caches are cold.
 SECONDS_PER_THREAD = 150e-6
 # A chunk's own overhead is up to 40 µs. The longest bounds the wait for Ctrl-C and progress.
 SHORTEST_CHUNK = 800e-6
 LONGEST_CHUNK = 0.05
-GRACE_SECONDS = 0.1  # for a thread whose start was interrupted to show itself
 
 _shows_progress = ContextVar("knncore_progress", default=False)
 _local = threading.local()
@@ -72,23 +73,6 @@ def count_threads(seconds: float, n_jobs: int | None) -> int:
     return int(min(allowed_threads(n_jobs, busy), seconds / SECONDS_PER_THREAD))
 
 
-class _Helper(threading.Thread):
-    def __init__(self, work: Callable[[], None]) -> None:
-        super().__init__()
-        self.work, self.at_work = work, threading.Lock()  # Ctrl-C can break an Event's wait
-        self.at_work.acquire()
-
-    def run(self) -> None:
-        self.work()
-        del self.work
-        self.at_work.release()
-
-    def finish(self, timeout: float = -1) -> None:
-        """Join. Ctrl-C in join() itself would mark a thread that still runs as ended."""
-        if self.at_work.acquire(timeout=timeout) or self.is_alive():
-            self.join()
-
-
 def _chunks(n_items: int, n_threads: int, smallest: int, largest: int) -> Iterator[tuple[int, int]]:
     """Rounds of equal chunks, which shrink as the work runs out, so that threads end together."""
     start = 0
@@ -119,39 +103,50 @@ class _Run:
                 self.bar.update(finished)
             return next(self.chunks, (0, 0))
 
-    def work(self, task: Callable[[int, int], object]) -> None:
+    def work(self) -> None:
         outer, _local.run = getattr(_local, "run", None), self
         try:
             start, stop = self.take(0)
             while start < stop and not self.errors:
-                task(start, stop)
+                self.task(start, stop)
                 start, stop = self.take(stop - start)
         except BaseException as error:
             self.errors.append(error)
         finally:
             _local.run = outer
 
+    def help(self, at_work: LockType) -> None:
+        try:
+            self.work()
+        finally:
+            at_work.release()
+
     def execute(self, task: Callable[[int, int], object]) -> None:
-        helpers = [_Helper(partial(self.work, task)) for _ in range(1, self.n_threads)]
+        self.task, at_work = task, [threading.Lock() for _ in range(1, self.n_threads)]
+        for lock in at_work:
+            lock.acquire()
+        started: list[int] = []
         try:
             _running.add(self)
-            for helper in helpers:
-                helper.start()
-            self.work(task)
-            for helper in helpers:
-                helper.finish()
-        except BaseException as error:  # Ctrl-C while starting or waiting
-            # An interrupted start() may fail again as it unwinds.
-            cause = error.__context__
-            self.errors.insert(0, cause if isinstance(cause, KeyboardInterrupt) else error)
-            for helper in helpers:
-                if helper in threading.enumerate():
-                    helper.finish(GRACE_SECONDS)
+            # This runs no bytecode, so Ctrl-C cannot come between a start and its entry.
+            started += map(start_new_thread, repeat(self.help), zip(at_work))
+            self.work()
+            _wait_for(at_work)
+        except BaseException as error:  # Ctrl-C, or a thread that could not be started
+            self.errors.insert(0, error)
+            _wait_for(at_work[: len(started)])
         finally:
             _running.discard(self)
+            del self.task  # which a helper would otherwise keep alive while it exits
         if self.errors:
             del self.errors[1:]
             raise self.errors.pop()
+
+
+def _wait_for(locks: list[LockType]) -> None:
+    for lock in locks:
+        with lock:
+            pass
 
 
 def run_chunks(
