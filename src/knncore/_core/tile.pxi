@@ -100,9 +100,18 @@ cdef inline void add_words(
             sums[q][v] = opaque(sums[q][v])
 
 
+cdef inline void load_biases(
+    Shape* shape, Words merits[][TILE_VECTORS], const Tile* tile, Py_ssize_t number
+) noexcept nogil:
+    cdef int q, v
+    for q in range(size_of(shape)):
+        for v in range(TILE_VECTORS):
+            merits[q][v] = load_words(tile.biases[q] + number * PANEL + v * WORD_LANES)
+
+
 cdef inline void add_lap(
     Step* step, Shape* shape, Words merits[][TILE_VECTORS], const Tile* tile, const int32_t* panel,
-    Py_ssize_t lap,
+    Py_ssize_t lap, Py_ssize_t number,
 ) noexcept nogil:
     cdef Words halves[TILE_QUERIES][TILE_VECTORS]
     cdef Py_ssize_t stop = min((lap + 1) * LAP, tile.n_words)
@@ -112,6 +121,8 @@ cdef inline void add_lap(
             for v in range(TILE_VECTORS):
                 halves[q][v] = fill_words(tile.laps[q][lap].start)
         add_words(step, shape, halves, tile, panel, lap * LAP, stop)
+        if Shape is OneLap:  # only now, since they would have to wait in memory
+            load_biases(shape, merits, tile, number)
         for q in range(size_of(shape)):
             for v in range(TILE_VECTORS):
                 merits[q][v] = add_halves(merits[q][v], halves[q][v])
@@ -166,11 +177,10 @@ cdef void score_panels(Step* step, Shape* shape, Tile* shared, Py_ssize_t n_pane
     cdef int q, v
     for number in range(n_panels):
         panel, lap = tile.panels + number * PANEL * (tile.n_words + tile.n_credits), 0
-        for q in range(size_of(shape)):
-            for v in range(TILE_VECTORS):
-                merits[q][v] = load_words(tile.biases[q] + number * PANEL + v * WORD_LANES)
+        if not (has_one_lap and Step is Dot8 and DOT8_BITS == 16):
+            load_biases(shape, merits, tile, number)
         while True:
-            add_lap(step, shape, merits, tile, panel, lap)
+            add_lap(step, shape, merits, tile, panel, lap, number)
             if has_one_lap or (lap + 1) * LAP >= tile.n_words:
                 note_hits(step, shape, merits, tile, number)
                 break

@@ -62,7 +62,8 @@ def byte_grid(survey: Survey, code: Callable[[Grid], Extremes]) -> Grid:
     """Return a byte grid for rows like the surveyed ones, which ``code`` rounds on trial."""
     space, points, (least, most, _) = survey.space, survey.points, survey.training.extent
     low, high = points.min(axis=0), points.max(axis=0)
-    reach = 0.66 * (high - low).max()  # on Gaussian rows 5 deviations, which leaves the fewest
+    # On Gaussian rows this is about 5 deviations, which leaves the fewest survivors.
+    reach = (0.66 + 1 / space.width) * (high - low).max()
     centre, scale = np.clip(points.mean(axis=0), high - reach, low + reach), _scale(127.5, reach)
     if _core.kernels.BYTE_SUM_BITS == 16:
         scale *= LAP_LENGTH / max(code(Grid(centre, scale, True)).lap_length, LAP_LENGTH)

@@ -25,7 +25,7 @@ def query_seconds(training: Training, has_bytes: bool, guide: Guide | None) -> f
     kernels, space = _core.kernels, training.geometry.space
     words = space.width / (4 if has_bytes else 2) * (1 if space.norm == kernels.Norm.L2 else 1.5)
     if has_bytes and kernels.BYTE_SUM_BITS == 16:
-        words = 1.15 * words + 2
+        words = 1.15 * words + 0.7
     per_row = (words + 2) * 0.07e-9 * (8 / kernels.VECTOR_LANES) ** 1.3 / 8
     if guide is not None:
         per_row = (per_row + 0.035e-9) * guide.share_visited
