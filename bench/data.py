@@ -1,5 +1,6 @@
 """Real and synthetic inputs. Every library is handed the same arrays."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -92,6 +93,12 @@ def labelled(seed: int, n: int, d: int, m: int, classes: int | None) -> Data:
     rng = np.random.default_rng(seed + 1)
     y = rng.integers(classes, size=n) if classes else data.X[:, 0] + rng.standard_normal(n)
     return data._replace(y=y)
+
+
+def with_named_columns(load: Callable[[], Data]) -> Data:
+    X, Q, y = load()
+    names = [f"feature {number}" for number in range(X.shape[1])]
+    return Data(pd.DataFrame(X, columns=names), pd.DataFrame(Q, columns=names), y)
 
 
 def with_gaps(seed: int, n: int, d: int) -> Data:

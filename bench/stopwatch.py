@@ -66,7 +66,7 @@ def run(
     query = libraries.fit(contender, job, data.X, data.y)
     fit_time = perf_counter() - start
     if job.row_by_row:
-        rows = np.split(data.Q, len(data.Q))
+        rows = [data.Q[start : start + 1] for start in range(len(data.Q))]
         start = perf_counter()
         outputs = [query(row) for row in rows]
         seconds = (perf_counter() - start) / len(rows)

@@ -13,6 +13,8 @@ def cases(settings: Settings) -> Iterator[Case]:
     for d in (3, 64):
         load = partial(data.labelled, settings.seed, 10_000 if d == 3 else 1000, d, 200, 3)
         yield beside_sklearn(f"one-row predict, {d}-D", load, one_row, at_least=25)
+    table = partial(data.with_named_columns, load)
+    yield beside_sklearn("one-row predict, data frame", table, one_row)
     points = partial(data.synthetic, settings.seed, 100_000, 3, 2000)
     for k in (1, 10):
         job = Job("tree", k=k, row_by_row=True)

@@ -138,14 +138,27 @@ def test_a_bad_parameter_is_named(bad):
         KNeighborsClassifier(**bad).fit(np.eye(2), [0, 1])
 
 
-def test_feature_names_are_checked_and_forgotten():
-    X = pd.DataFrame(np.eye(3), columns=COLUMNS)
+@pytest.mark.parametrize("table", [pd.DataFrame, pl.DataFrame])
+def test_feature_names_are_checked_and_forgotten(table):
+    X = table(dict(zip(COLUMNS, np.eye(3), strict=True)))
     model = NearestNeighbors(n_neighbors=1).fit(X)
+    assert model.kneighbors(X, return_distance=False).tolist() == [[0], [1], [2]]
     with pytest.raises(ValueError, match="same order"):
         model.kneighbors(X[["b", "a", "c"]])
-    with pytest.warns(UserWarning, match="valid feature names"):
-        model.kneighbors(np.eye(3))
+    with pytest.raises(ValueError, match="now missing"):
+        model.kneighbors(X[["a", "b"]])
+    for unnamed in np.eye(3), np.eye(3).tolist(), pd.DataFrame(np.eye(3)):
+        with pytest.warns(UserWarning, match="valid feature names"):
+            model.kneighbors(unnamed)
     assert not hasattr(model.fit(np.eye(3)), "feature_names_in_")
+    with pytest.warns(UserWarning, match="fitted without feature names"):
+        model.kneighbors(X)
+
+
+@pytest.mark.parametrize("form", [np.asarray, np.ndarray.tolist, pd.DataFrame])
+def test_queries_of_another_width_are_refused(form):
+    with pytest.raises(ValueError, match="X has 2 features, but NearestNeighbors is expecting 3"):
+        NearestNeighbors(n_neighbors=1).fit(form(np.eye(3))).kneighbors(form(np.eye(2)))
 
 
 def test_a_model_owns_its_data():

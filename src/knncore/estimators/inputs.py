@@ -5,7 +5,7 @@ The search layer copies, casts and checks the values itself, so none of that hap
 
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import numpy as np
@@ -33,7 +33,7 @@ def _is_frame(X: Any) -> bool:
 def as_rows(X: Any, estimator: Any = None, *, training: bool) -> Any:
     """Convert X. An estimator has its feature names and count recorded, or checked."""
     if (rows := _plain_values(X)) is not None:
-        if estimator is not None:
+        if estimator is not None and (training or not _has_fitted_columns(X, rows, estimator)):
             validate_data(estimator, X, reset=training, skip_check_array=True)
         return rows
     options = {"accept_sparse": True, "ensure_all_finite": False, "ensure_min_samples": +training}
@@ -49,13 +49,23 @@ def as_rows(X: Any, estimator: Any = None, *, training: bool) -> Any:
 
 
 def _plain_values(X: Any) -> NDArray[Any] | None:
-    """Return the cells of a pandas frame of NumPy numbers, far sooner than `check_array` does."""
-    if not (_is_frame(X) and hasattr(X, "iloc")) or 0 in X.shape:
-        return None
-    dtypes = set(X.dtypes.tolist())
-    if all(isinstance(dtype, np.dtype) and dtype.kind in "fiub" for dtype in dtypes):
-        return X.to_numpy(np.result_type(*dtypes))
-    return None
+    """Return the cells of a list or frame of plain numbers, far sooner than `check_array` does."""
+    if _is_frame(X) and hasattr(X, "iloc"):
+        dtypes = set(X.dtypes.tolist())
+        if dtypes and all(isinstance(dtype, np.dtype) and dtype.kind in "fiub" for dtype in dtypes):
+            X = X.to_numpy(np.result_type(*dtypes))
+    elif type(X) is list or _is_frame(X):
+        with suppress(TypeError, ValueError):  # check_array fails alike, and the cause is named
+            X = np.asarray(X)
+    return X if is_plain(X) else None
+
+
+def _has_fitted_columns(X: Any, rows: NDArray[Any], estimator: Any) -> bool:
+    """Return whether `validate_data`, which outlasts a small query, would have no complaint."""
+    columns = np.asarray(X.columns, object).tolist() if _is_frame(X) else []
+    if hasattr(estimator, "feature_names_in_"):
+        return columns == estimator.feature_names_in_.tolist()
+    return rows.shape[1] == estimator.n_features_in_ and str not in map(type, columns)
 
 
 @contextmanager
