@@ -45,17 +45,23 @@ class Blocks(NamedTuple):
     guide: Guide | None = None
 
 
-def guide_depth(training: Training, block_rows: int) -> int:
+def _depth(training: Training, block_rows: int) -> int:
     """Return the depth at which a leaf stands for about this many training rows."""
     return min(max(round(math.log2(len(training.ids) / block_rows)), 1), MAX_DEPTH)
 
 
 def build_guide(training: Training, block_rows: int) -> Guide:
     """Return a guide for blocks of about this many rows."""
-    ids, depth = training.ids, guide_depth(training, block_rows)
+    ids, depth = training.ids, _depth(training, block_rows)
     sample = ids[:: max(len(ids) // (GUIDE_ROWS << depth), 1)]
     tree = build_tree(training._replace(ids=sample, next_copy=None), depth)
     return Guide(tree, depth, training.probe(tree, 1))
+
+
+def refine(training: Training, guide: Guide, block_rows: int) -> Guide:
+    """Return a guide for blocks of at most about this many rows: this one, if it will do."""
+    is_fine = guide.depth >= _depth(training, block_rows)
+    return guide if is_fine else build_guide(training, block_rows)
 
 
 def plain_blocks(ids: Ids) -> Blocks:

@@ -12,8 +12,8 @@ from knncore.search.blocks import (
     Guide,
     boxed_blocks,
     build_guide,
-    guide_depth,
     plain_blocks,
+    refine,
 )
 from knncore.search.grids import lattice_grid
 from knncore.search.metrics import Metric
@@ -55,8 +55,7 @@ def dense_searcher(training: Training, metric: Metric, algorithm: str) -> Search
         return _scan(training)
     survey = Survey(training)
     if glance and not guide and count * space.width >= MIN_GROUPED_VALUES and survey.stops_early:
-        # A tile stops early if its rows are alike.
-        guide = glance if count < GLANCE_BLOCKS * PLAIN_ROWS else build_guide(training, PLAIN_ROWS)
+        guide = refine(training, glance, PLAIN_ROWS)  # a tile stops early if its rows are alike
     blocks = plain_blocks(training.ids) if guide is None else boxed_blocks(training, guide)
     engine, seconds = screen.build_screen(survey, lattice, blocks)
     return Searcher("screen", engine, seconds, SCAN_BATCH, divides_rows=guide is None)
@@ -77,6 +76,7 @@ def _tree_if_faster(training: Training, guide: Guide | None, rival: float) -> Se
     elif len(training.ids) < MIN_GUIDED_ROWS and width <= ALWAYS_BOXED_WIDTH:
         built = tree.build_tree(training)
         effort = training.probe(built, training.expected_k + 1)
+        rival += 0.2e-6  # it has yet to be built: a query's share of that, in a small job
     else:
         return None
     return _tree(training, effort, built) if tree.query_seconds(training, effort) < rival else None
@@ -92,8 +92,8 @@ def _glance(training: Training) -> Guide | None:
 
 def _useful_guide(training: Training, guide: Guide) -> Guide | None:
     """Return this guide or a finer one, if boxes rule out enough of these rows."""
-    if guide.prunes and guide.depth < guide_depth(training, BOXED_ROWS):
-        guide = build_guide(training, BOXED_ROWS)
+    if guide.prunes:
+        guide = refine(training, guide, BOXED_ROWS)
     return guide if guide.prunes or training.geometry.space.width <= ALWAYS_BOXED_WIDTH else None
 
 

@@ -89,7 +89,7 @@ def wide_grid(survey: Survey) -> Grid:
     else:
         steps, lengths = 16383, np.abs(offsets).max(axis=1)
     lengths.sort()
-    usual = lengths[len(lengths) * 99 // 100] or lengths[-1]
+    usual = lengths[(len(lengths) - 1) * 99 // 100] or lengths[-1]
     half_steps = {"L2": math.sqrt(space.width), "L1": space.width, "LINF": 1}
     max_residual = 0.51 * half_steps[_core.kernels.Norm(space.norm).name]
     return Grid(survey.centre, _scale(steps / HEADROOM, usual), False, max_residual)

@@ -44,14 +44,15 @@ def build_screen(survey: Survey, lattice: Grid | None, blocks: Blocks) -> tuple[
 
     wide, narrow = (query_seconds(training, has_bytes, blocks.guide) for has_bytes in (False, True))
     if has_credits:
-        wide, narrow = wide * survey.share_scored, narrow * (survey.share_scored + 0.05)
+        # Where a few features hold most of the variance, bytes blur the rest, and stop later.
+        wide, narrow = wide * survey.share_scored, narrow * max(survey.share_scored + 0.05, 0.45)
     if lattice is not None:
         screen, extremes = pack(lattice, blocks)
         if extremes.residual < 0.01 * math.sqrt(space.width):
             return screen, narrow
     # What one more survivor costs, with the hits that come with it.
     row_seconds = 65e-9 + training.rows.strides[0] * 0.035e-9
-    extra = 0.8 * k + 10  # the fewest seen. Where boxes prune, neighbours are too close for bytes.
+    extra = k + 12  # rarely fewer. Where boxes prune, neighbours are too close for bytes.
     is_spread = blocks.guide is None or blocks.guide.share_visited == 1
     may_pay = takes_bytes(space) and is_spread and wide - narrow > extra * row_seconds
     if may_pay and (grid := _promising_byte_grid(survey, pack)):

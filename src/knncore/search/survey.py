@@ -1,5 +1,6 @@
 """A sample of the points, for choosing a grid and the order in which to score the features."""
 
+import math
 from functools import cached_property
 
 import numpy as np
@@ -9,7 +10,7 @@ from knncore.search.rows import sample_places
 from knncore.search.spaces import rough_centre
 from knncore.search.training import Training
 
-SAMPLE_ROWS = 256
+FEWEST_ROWS, MOST_ROWS, ROWS_PER_PICK = 32, 256, 16  # of the sample
 GLANCE_ROWS, GLANCE_QUERIES = 128, 7
 
 
@@ -22,7 +23,9 @@ class Survey:
     @cached_property
     def ids(self) -> np.ndarray:
         """The sampled rows."""
-        return self.training.pick(sample_places(len(self.training.ids), SAMPLE_ROWS))
+        count = len(self.training.ids)
+        size = min(max(count // ROWS_PER_PICK, FEWEST_ROWS), MOST_ROWS)
+        return self.training.pick(sample_places(count, size))
 
     @cached_property
     def points(self) -> np.ndarray:
@@ -37,7 +40,7 @@ class Survey:
     @cached_property
     def _offsets(self) -> np.ndarray:
         """Some of the points, centred, and cut to one length so that outliers count no more."""
-        offsets = self.points[:: SAMPLE_ROWS // GLANCE_ROWS] - self.centre
+        offsets = self.points[:: math.ceil(len(self.points) / GLANCE_ROWS)] - self.centre
         offsets /= np.abs(offsets).sum(axis=1, keepdims=True) + 1e-300
         return offsets - offsets.mean(axis=0)
 

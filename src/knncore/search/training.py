@@ -38,7 +38,8 @@ class Training(NamedTuple):
 
     def probe(self, engine: Any, k: int) -> float:
         """Return the rows and boxes that an engine scores in float64 for a typical query."""
-        count = 48 if self.rows.shape[1] <= 8 else 12  # narrow rows are cheap, and a close call
+        width = self.rows.shape[1]
+        count = 48 if width <= 8 else 12 if width < 64 else 5  # narrow rows are a closer call
         picks = (_PROBE_PLACES[:count] * len(self.ids)).astype(np.intp)
         shape = len(picks), min(k, engine.count)
         outputs = np.empty(shape), np.empty(shape, np.int64)
