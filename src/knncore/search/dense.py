@@ -24,7 +24,7 @@ from knncore.search.training import Training
 
 SCAN_BATCH = 96
 MIN_GUIDED_ROWS = 2048
-ALWAYS_TREE_WIDTH = 4  # and one more where queries go in packets
+ALWAYS_TREE_WIDTH, SMALL_TREE_WIDTH = 4, 8
 ALWAYS_BOXED_WIDTH = 12
 GLANCE_WIDTH, GLANCE_BLOCKS = 32, 16
 MIN_GROUPED_VALUES = 2**21  # with fewer, stopping early saves less than grouping them costs
@@ -38,8 +38,7 @@ def dense_searcher(training: Training, metric: Metric, algorithm: str) -> Search
         return _bits(training, metric)
     if space is None:
         return _scan(training)
-    tree_width = ALWAYS_TREE_WIDTH + _core.kernels.suits_packets(space, training.expected_k)
-    if algorithm in ("kd_tree", "ball_tree") or (algorithm == "auto" and space.width <= tree_width):
+    if algorithm in ("kd_tree", "ball_tree") or (algorithm == "auto" and _needs_no_trial(training)):
         return _tree(training, min(count, 40 * 1.9 ** min(space.width, 40)))
 
     glance, can_screen = _glance(training), screen.can_screen(space) and not _is_tiny(training)
@@ -61,6 +60,15 @@ def dense_searcher(training: Training, metric: Metric, algorithm: str) -> Search
     return Searcher("screen", engine, seconds, SCAN_BATCH, divides_rows=guide is None)
 
 
+def _needs_no_trial(training: Training) -> bool:
+    """Whether a tree nearly always wins on this shape, or loses less than a trial would cost."""
+    space = training.geometry.space
+    has_packets = _core.kernels.suits_packets(space, training.expected_k)
+    if len(training.ids) >= MIN_GUIDED_ROWS:
+        return space.width <= ALWAYS_TREE_WIDTH + has_packets
+    return space.width <= SMALL_TREE_WIDTH or has_packets
+
+
 def _is_tiny(training: Training) -> bool:
     """Whether a scan is as fast as coding each query and measuring its survivors."""
     width = training.geometry.space.width
@@ -76,7 +84,7 @@ def _tree_if_faster(training: Training, guide: Guide | None, rival: float) -> Se
     elif len(training.ids) < MIN_GUIDED_ROWS and width <= ALWAYS_BOXED_WIDTH:
         built = tree.build_tree(training)
         effort = training.probe(built, training.expected_k + 1)
-        rival += 0.2e-6  # it has yet to be built: a query's share of that, in a small job
+        rival += 0.5e-6  # which has yet to be built. Fitted to 238 small jobs
     else:
         return None
     return _tree(training, effort, built) if tree.query_seconds(training, effort) < rival else None
