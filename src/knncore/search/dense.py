@@ -15,7 +15,6 @@ from knncore.search.blocks import (
     plain_blocks,
     refine,
 )
-from knncore.search.grids import lattice_grid
 from knncore.search.metrics import Metric
 from knncore.search.searcher import Searcher
 from knncore.search.survey import Survey
@@ -43,30 +42,28 @@ def dense_searcher(training: Training, metric: Metric, algorithm: str) -> Search
 
     glance, can_screen = _glance(training), screen.can_screen(space) and not _is_tiny(training)
     guide = glance and _useful_guide(training, glance)
-    lattice = lattice_grid(training) if can_screen else None
-    if algorithm == "auto":
-        rival = _scan_seconds(training)
-        if can_screen:
-            rival = screen.query_seconds(training, lattice is not None, guide)
-        if searcher := _tree_if_faster(training, guide, rival):
-            return searcher
+    if algorithm == "auto" and (searcher := _tree_if_faster(training, guide, can_screen)):
+        return searcher
     if not can_screen:
         return _scan(training)
     survey = Survey(training)
     if glance and not guide and count * space.width >= MIN_GROUPED_VALUES and survey.stops_early:
         guide = refine(training, glance, PLAIN_ROWS)  # a tile stops early if its rows are alike
     blocks = plain_blocks(training.ids) if guide is None else boxed_blocks(training, guide)
-    engine, seconds = screen.build_screen(survey, lattice, blocks)
+    engine, seconds = screen.build_screen(survey, blocks)
     return Searcher("screen", engine, seconds, SCAN_BATCH, divides_rows=guide is None)
 
 
 def _needs_no_trial(training: Training) -> bool:
     """Whether a tree nearly always wins on this shape, or loses less than a trial would cost."""
-    space = training.geometry.space
-    has_packets = _core.kernels.suits_packets(space, training.expected_k)
+    width = training.geometry.space.width
     if len(training.ids) >= MIN_GUIDED_ROWS:
-        return space.width <= ALWAYS_TREE_WIDTH + has_packets
-    return space.width <= SMALL_TREE_WIDTH or has_packets
+        return width <= ALWAYS_TREE_WIDTH + _has_packets(training)
+    return width <= SMALL_TREE_WIDTH or _has_packets(training)
+
+
+def _has_packets(training: Training) -> bool:
+    return _core.kernels.suits_packets(training.geometry.space, training.expected_k)
 
 
 def _is_tiny(training: Training) -> bool:
@@ -76,7 +73,7 @@ def _is_tiny(training: Training) -> bool:
     return len(training.ids) * training.geometry.formula.cost < even_at * width
 
 
-def _tree_if_faster(training: Training, guide: Guide | None, rival: float) -> Searcher | None:
+def _tree_if_faster(training: Training, guide: Guide | None, can_screen: bool) -> Searcher | None:
     """Predict a tree's effort from the guide, or measure it where a whole tree is as cheap."""
     width, built = training.geometry.space.width, None
     if guide is not None:
@@ -84,10 +81,16 @@ def _tree_if_faster(training: Training, guide: Guide | None, rival: float) -> Se
     elif len(training.ids) < MIN_GUIDED_ROWS and width <= ALWAYS_BOXED_WIDTH:
         built = tree.build_tree(training)
         effort = training.probe(built, training.expected_k + 1)
-        rival += 0.5e-6  # which has yet to be built. Fitted to 238 small jobs
     else:
         return None
-    return _tree(training, effort, built) if tree.query_seconds(training, effort) < rival else None
+    if not can_screen:
+        is_faster = tree.query_seconds(training, effort) < _scan_seconds(training)
+    elif guide is None:  # the screen has yet to be built, which counts in a small job
+        is_faster = tree.query_seconds(training, effort) < screen.query_seconds(training) + 0.5e-6
+    else:  # fitted to 1,428 random jobs of 5 to 16 features. Wider vectors favour the screen.
+        even_at = (1160 if _has_packets(training) else 860) / _core.kernels.VECTOR_LANES**0.5
+        is_faster = guide.effort * width**0.68 < even_at
+    return _tree(training, effort, built) if is_faster else None
 
 
 def _glance(training: Training) -> Guide | None:

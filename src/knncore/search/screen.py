@@ -8,7 +8,15 @@ import numpy as np
 
 from knncore import _core
 from knncore.search.blocks import Blocks, Guide, plain_blocks
-from knncore.search.grids import Extremes, Grid, byte_grid, takes_bytes, usual_residual, wide_grid
+from knncore.search.grids import (
+    Extremes,
+    Grid,
+    byte_grid,
+    lattice_grid,
+    takes_bytes,
+    usual_residual,
+    wide_grid,
+)
 from knncore.search.survey import Survey
 from knncore.search.threads import run_chunks
 from knncore.search.training import Training
@@ -20,7 +28,7 @@ def can_screen(space: Any) -> bool:
     return space.norm != kernels.Norm.LP and space.width <= kernels.WIDEST_CODED_ROW
 
 
-def query_seconds(training: Training, has_bytes: bool, guide: Guide | None) -> float:
+def query_seconds(training: Training, has_bytes: bool = False, guide: Guide | None = None) -> float:
     """Return the time of a screened query."""
     kernels, space = _core.kernels, training.geometry.space
     words = space.width / (4 if has_bytes else 2) * (1 if space.norm == kernels.Norm.L2 else 1.5)
@@ -32,7 +40,7 @@ def query_seconds(training: Training, has_bytes: bool, guide: Guide | None) -> f
     return 0.6e-6 + space.width * 3e-9 + len(training.ids) * per_row
 
 
-def build_screen(survey: Survey, lattice: Grid | None, blocks: Blocks) -> tuple[Any, float]:
+def build_screen(survey: Survey, blocks: Blocks) -> tuple[Any, float]:
     """Return a screen over the training rows, and the time of a query."""
     training, space, k = survey.training, survey.space, survey.training.expected_k
     order, has_credits = np.arange(space.width, dtype=np.int32), False
@@ -46,7 +54,7 @@ def build_screen(survey: Survey, lattice: Grid | None, blocks: Blocks) -> tuple[
     if has_credits:
         # Where a few features hold most of the variance, bytes blur the rest, and stop later.
         wide, narrow = wide * survey.share_scored, narrow * max(survey.share_scored + 0.05, 0.45)
-    if lattice is not None:
+    if lattice := lattice_grid(training):
         screen, extremes = pack(lattice, blocks)
         if extremes.residual < 0.01 * math.sqrt(space.width):
             return screen, narrow
