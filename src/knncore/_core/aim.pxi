@@ -10,6 +10,8 @@ cdef double FARTHEST = 1e15
 # Boxes are scored in float32. That moves a gap by 2^-19 of itself and by 0.002 steps at most, so a
 # score stays within this factor, plus 1.
 cdef double BOX_STRETCH = 1 + 2.0 ** -15
+# Scaling a bias in float32 rounds three times, and so moves a score by under this share of |x|².
+cdef double BIAS_ERROR = 2.0 ** -22
 
 cdef struct Aim:
     int32_t* words
@@ -95,6 +97,8 @@ cdef Ruler take_aim(
     cdef double square = codes.sizes[last].square[lane] * unit * unit
     cdef Ruler ruler = make_ruler(BOUNDED, 2 if grid.norm == L2 else 1, rounding)
     ruler.units_per_gap, ruler.fuzz = grid.scale, 2 + 2 * unit  # from rounding the biases
+    if unit != 1:
+        ruler.fuzz += BIAS_ERROR * rows.length * rows.length
     ruler.query_slack = residual * unit * ruler.stretch
     ruler.row_slack = rows.residual * ruler.stretch + rounding * aim.length + (
         grid.scale * space.slack_at(aim.length / grid.scale + grid.centre_length, rounding)
@@ -132,10 +136,10 @@ cdef void scale_biases(Tile* tile, Py_ssize_t q, double unit, Py_ssize_t size) n
     """Put a run's biases in a query's own unit, in the place that its merits will take."""
     cdef const int32_t* biases = tile.biases[q]
     cdef int32_t* merits = tile.merits[q]
-    cdef Reals factor = fill(1 / unit)
-    cdef Py_ssize_t v
-    for v in range(round_up(size, PANEL) // LANES):
-        store(merits + v * LANES, multiply(load(biases + v * LANES), factor))
+    cdef float factor = <float>(1 / unit)
+    cdef Py_ssize_t i
+    for i in range(round_up(size, PANEL)):
+        merits[i] = <int32_t>(<float>biases[i] * factor)
     tile.biases[q] = merits
 
 
