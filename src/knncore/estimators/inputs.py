@@ -48,8 +48,10 @@ def as_rows(X: Any, estimator: Any = None, *, training: bool) -> Any:
         return rows if rows.dtype.kind in "fiub" else rows.astype(np.float64)
 
 
-def _plain_values(X: Any) -> NDArray[Any] | None:
-    """Return the cells of a list or frame of plain numbers, far sooner than `check_array` does."""
+def _plain_values(X: Any) -> Any:
+    """Return rows that hold plain numbers, far sooner than `check_array` does, or else None."""
+    if sparse.issparse(X):
+        return X if X.ndim == 2 and X.dtype.kind in "fiub" and 0 not in X.shape else None
     if _is_frame(X) and hasattr(X, "iloc"):
         dtypes = set(X.dtypes.tolist())
         if dtypes and all(isinstance(dtype, np.dtype) and dtype.kind in "fiub" for dtype in dtypes):
@@ -60,7 +62,7 @@ def _plain_values(X: Any) -> NDArray[Any] | None:
     return X if is_plain(X) else None
 
 
-def _has_fitted_columns(X: Any, rows: NDArray[Any], estimator: Any) -> bool:
+def _has_fitted_columns(X: Any, rows: Any, estimator: Any) -> bool:
     """Return whether `validate_data`, which outlasts a small query, would have no complaint."""
     columns = np.asarray(X.columns, object).tolist() if _is_frame(X) else []
     if hasattr(estimator, "feature_names_in_"):

@@ -43,8 +43,8 @@ def checked_csr(matrix: Any) -> csr_array:
 
 
 def canonical(rows: Any, metric: Metric) -> tuple[csr_array, Extent]:
-    """Return a checked copy with sorted, unrepeated entries of float32 or float64."""
-    rows = csr_array(rows, copy=True) if issparse(rows) else csr_array(as_kernel_rows(rows))
+    """Return a checked copy of dense or CSR rows, with sorted, unrepeated float entries."""
+    rows = rows.copy() if issparse(rows) else csr_array(as_kernel_rows(rows))
     rows.sum_duplicates()
     rows.data = rows.data.astype(np.promote_types(storage_type(rows.dtype), FLOAT32), copy=False)
     if rows.nnz <= MAX_SPARSE_FEATURES:
