@@ -9,7 +9,7 @@ from pathlib import Path
 from bench import page, report
 from bench.case import Result, Settings
 from bench.race import run_case
-from bench.suites import MEAN_TARGETS, SUITES
+from bench.suites import MEAN_TARGETS, RANDOM_SUITES, SUITES
 from bench.workers import Workers
 
 
@@ -24,12 +24,12 @@ def parse_arguments() -> argparse.Namespace:
     add = parser.add_argument
     several = {"nargs": "+", "action": "extend"}
     add("--data", type=Path, metavar="DIR", help="the folder of real data sets")
-    add("--suite", choices=SUITES, **several, help="default: all but sweep; with --simd, core")
+    add("--suite", choices=SUITES, **several, help="default: the fixed ones; with --simd, core")
     add("--only", metavar="SUBSTRING", **several, help="run the rows whose names hold one of these")
     add("--threads", type=positive, default=Settings.threads, help="default: %(default)s")
     add("--simd", choices=["avx2", "baseline"], help="cap the instruction set")
-    add("--seed", type=int, default=Settings.seed, help="for data, splits and the sweep's shapes")
-    add("--count", type=positive, default=Settings.count, help="rows of the sweep (%(default)s)")
+    add("--seed", type=int, default=Settings.seed, help="for data, splits and random shapes")
+    add("--count", type=positive, default=Settings.count, help="random shapes (%(default)s)")
     add("--write", action="store_true", help="update docs/performance.md and its chart")
     add("--reuse-peers", type=Path, metavar="FILE", help="keep peers' times in this JSON file")
     arguments = parser.parse_args()
@@ -38,13 +38,14 @@ def parse_arguments() -> argparse.Namespace:
     if arguments.data and not arguments.data.is_dir():
         parser.error(f"--data: {arguments.data} is not a folder")
     if not arguments.suite:
-        arguments.suite = ["core"] if arguments.simd else [*filter("sweep".__ne__, SUITES)]
+        fixed = [suite for suite in SUITES if suite not in RANDOM_SUITES]
+        arguments.suite = ["core"] if arguments.simd else fixed
     return arguments
 
 
 def present(suite: str, results: list[Result], settings: Settings, write: bool) -> None:
     """Print a suite's tables, and put them in the docs if asked."""
-    if suite == "sweep":
+    if suite in RANDOM_SUITES:
         results = sorted(results, key=lambda result: result.speedup or 0)
     region = f"{suite}-{settings.simd}" if settings.simd else suite
     data = " --data DIR" if settings.data else ""
@@ -61,7 +62,7 @@ def present(suite: str, results: list[Result], settings: Settings, write: bool) 
     for name, markdown in regions.items():
         if markdown:
             print(f"\n## {name}\n\n{markdown}\n", flush=True)
-            if write and suite != "sweep":
+            if write and suite not in RANDOM_SUITES:
                 page.write_region(name, markdown)
     if write and region == "core" and any(result.speedup for result in results):
         from bench import chart  # Matplotlib is slow to import.

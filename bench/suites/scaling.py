@@ -5,6 +5,7 @@ from functools import partial
 
 from bench import data
 from bench.case import Case, Contender, Settings
+from bench.suites.engines import ENGINES
 
 # Rows, features, queries and distribution, mostly near where one engine overtakes the other.
 ENGINE_SHAPES = (
@@ -28,12 +29,9 @@ GROWTH_LIMIT = 12.5  # Ten times, and a deeper tree.
 
 def cases(settings: Settings) -> Iterator[Case]:
     drawn = partial(data.synthetic, settings.seed, dtype="float32")
-    engines = tuple(
-        Contender("knncore", name, {"algorithm": name}) for name in ("kd_tree", "brute")
-    )
     for n, d, m, distribution in ENGINE_SHAPES:
         load = partial(drawn, n, d, m, distribution)
-        yield Case(f"auto, {distribution} {d}-D", load, at_most=1.25, yardsticks=engines)
+        yield Case(f"auto, {distribution} {d}-D", load, at_most=1.25, yardsticks=ENGINES)
 
     alone = (Contender("knncore", "one thread", {"n_jobs": 1}),)
     for n, d, m in THREAD_SHAPES if settings.threads > 1 else ():

@@ -174,7 +174,7 @@ cdef void score_panels(Step* step, Shape* shape, Tile* shared, Py_ssize_t n_pane
     cdef Py_ssize_t number, lap
     cdef const int32_t* panel
     cdef bint has_one_lap = Shape is OneLap
-    cdef int q, v
+    cdef int q
     for number in range(n_panels):
         panel, lap = tile.panels + number * PANEL * (tile.n_words + tile.n_credits), 0
         if not (has_one_lap and Step is Dot8 and DOT8_BITS == 16):
