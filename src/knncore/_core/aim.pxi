@@ -52,8 +52,10 @@ cdef void code_queries(
     cdef Py_ssize_t lane
     cdef bint is_stale = False
     cdef double excess
+    cdef Reals length = length_in_steps(grid, grid.norm, points)
+    store(&lengths[0], length)
+    store(&codes.pulls[0], maximum(subtract(length, fill(MAX_CODE)), fill(0)))
     round_to_grid(grid, points, fill(grid.scale), codes)
-    store(&lengths[0], length_in_steps(grid, grid.norm, points))
     store(&peaks[0], length_in_steps(grid, LINF, points) if grid.bytes else fill(0))
     for lane in range(count):
         aims[lane].length, aims[lane].abandoned = lengths[lane], not lengths[lane] < FARTHEST
@@ -82,7 +84,7 @@ cdef inline double base_of(
 ) noexcept nogil:
     cdef double total = codes.sizes[lap].total[lane]
     if grid.norm != L2:
-        return total + aim.clipped if grid.norm == L1 else 0
+        return total + aim.clipped
     cdef double square = codes.sizes[lap].square[lane] * aim.unit * aim.unit
     return square + aim.slope * DOT8_OFFSET * total if grid.bytes and DOT8_BITS == 32 else square
 
@@ -105,8 +107,7 @@ cdef Ruler take_aim(
     )
     aim.slope, aim.clipped = 2 * unit, 0
     if grid.norm == LINF:
-        aim.slope = 1
-        aim.abandoned |= residual > MAX_CODE / 16  # clipped too far to rule much out
+        aim.slope, aim.clipped = 1, codes.pulls[lane]
     elif grid.norm == L1 and residual > grid.width:
         # What was clipped off the query lies between it and every row alike. The rest of the
         # residual is rounding, at most half a step for each feature.

@@ -71,7 +71,7 @@ cdef class CodedRows:
         packer.buffer = arena.doubles(self.grid.width * LANES)
         packer.codes.sizes = <Size*>arena.allocate(self.grid.n_laps * sizeof(Size))
         packer.strays = Pairs(&room[0, 0], &room[1, 0])
-        packer.codes.pitch, packer.codes.offset = PANEL, DOT8_OFFSET
+        packer.codes.pitch, packer.codes.are_rows = PANEL, True
         with nogil:
             for block in range(start, stop):
                 self.pack_block(engine, packer, block)

@@ -29,7 +29,8 @@ cdef struct Codes:
     # Of LANES points, side by side.
     int32_t* words  # word w goes to words[w * pitch]
     Py_ssize_t pitch
-    int offset  # added to bytes
+    bint are_rows  # and not queries
+    double pulls[LANES]  # under LINF a far query's coordinates each move this far towards 0
     Size* sizes  # up to the end of each lap
     double residuals[LANES]  # the length of point - code, in steps
     double lap_squares[LANES]  # the largest sum of squares in one half of the words of a lap
@@ -75,15 +76,19 @@ cdef inline void round_word(
     cdef Norm norm = L1 if Step is Overlap16 else LINF if Step is Widest16 else L2
     cdef int part, lane, half, n_parts = 4 if Step is Dot8 else 2
     cdef double top = 127 if Step is Dot8 else MAX_CODE_NORM if Step is Dot16 else MAX_CODE
+    if Step is Widest16 and codes.are_rows:  # so that a pull takes the same off every row's gap
+        top = MAX_CODE // 2
     cdef int32_t raised = 0x808080 if Step is Dot8 else 0x8000
-    cdef int32_t flips = INT32_MIN if Step is Dot8 and codes.offset else raised
+    cdef int32_t flips = INT32_MIN if Step is Dot8 and DOT8_OFFSET and codes.are_rows else raised
     cdef Reals high = fill(top), low = fill(-top - (n_parts == 4)), magic = fill(ROUNDER)
-    cdef Reals steps, rounded, parts = fill(raised)
+    cdef Reals steps, rounded, parts = fill(raised), pull = load(&codes.pulls[0])
     cdef int32_t* words = codes.words + word * codes.pitch
     cdef Py_ssize_t place
     for part in range(n_parts):
         place, half = word * n_parts + part, 2 * part // n_parts
         steps = in_steps(grid, points, grid.order[place], scale)
+        if Step is Widest16:
+            steps = subtract(steps, minimum(maximum(steps, subtract(fill(0), pull)), pull))
         rounded = subtract(add(minimum(maximum(steps, low), high), magic), magic)
         if place < MAX_BOX_WIDTH:
             store(&codes.leading[place][0], rounded)

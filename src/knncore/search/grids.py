@@ -84,15 +84,16 @@ def usual_residual(width: int, largest_seen: float) -> float:
 def wide_grid(survey: Survey) -> Grid:
     """Return an int16 grid for rows like the surveyed ones."""
     space, offsets = survey.space, survey.points - survey.centre
-    if space.norm == _core.kernels.Norm.L2:
-        steps, lengths = 32767, np.sqrt(np.einsum("ij,ij->i", offsets, offsets))
+    norm = _core.kernels.Norm(space.norm).name
+    if norm == "L2":
+        lengths = np.sqrt(np.einsum("ij,ij->i", offsets, offsets))
     else:
-        steps, lengths = 16383, np.abs(offsets).max(axis=1)
+        lengths = np.abs(offsets).max(axis=1)
     lengths.sort()
     usual = lengths[(len(lengths) - 1) * 99 // 100] or lengths[-1]
-    half_steps = {"L2": math.sqrt(space.width), "L1": space.width, "LINF": 1}
-    max_residual = 0.51 * half_steps[_core.kernels.Norm(space.norm).name]
-    return Grid(survey.centre, _scale(steps / HEADROOM, usual), False, max_residual)
+    steps = {"L2": 32767, "L1": 16383, "LINF": 8191}[norm]
+    half_steps = {"L2": math.sqrt(space.width), "L1": space.width, "LINF": 1}[norm]
+    return Grid(survey.centre, _scale(steps / HEADROOM, usual), False, 0.51 * half_steps)
 
 
 def _scale(steps: float, length: float) -> float:
