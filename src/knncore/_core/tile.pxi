@@ -100,6 +100,11 @@ cdef inline void add_words(
             sums[q][v] = opaque(sums[q][v])
 
 
+cdef inline bint adds_biases_late(Step* step, Shape* shape) noexcept nogil:
+    """Beside 16-bit sums the merits have no registers. After a single lap they need none."""
+    return Step is Dot8 and DOT8_BITS == 16 and Shape is OneLap
+
+
 cdef inline void load_biases(
     Shape* shape, Words merits[][TILE_VECTORS], const Tile* tile, Py_ssize_t number
 ) noexcept nogil:
@@ -121,7 +126,7 @@ cdef inline void add_lap(
             for v in range(TILE_VECTORS):
                 halves[q][v] = fill_words(tile.laps[q][lap].start)
         add_words(step, shape, halves, tile, panel, lap * LAP, stop)
-        if Shape is OneLap:  # only now, since they would have to wait in memory
+        if adds_biases_late(step, shape):
             load_biases(shape, merits, tile, number)
         for q in range(size_of(shape)):
             for v in range(TILE_VECTORS):
@@ -177,7 +182,7 @@ cdef void score_panels(Step* step, Shape* shape, Tile* shared, Py_ssize_t n_pane
     cdef int q
     for number in range(n_panels):
         panel, lap = tile.panels + number * PANEL * (tile.n_words + tile.n_credits), 0
-        if not (has_one_lap and Step is Dot8 and DOT8_BITS == 16):
+        if not adds_biases_late(step, shape):
             load_biases(shape, merits, tile, number)
         while True:
             add_lap(step, shape, merits, tile, panel, lap, number)
