@@ -147,6 +147,8 @@ def test_feature_names_are_checked_and_forgotten(table):
         model.kneighbors(X[["b", "a", "c"]])
     with pytest.raises(ValueError, match="now missing"):
         model.kneighbors(X[["a", "b"]])
+    with pytest.raises(TypeError, match="only supported if all input features have string names"):
+        model.kneighbors(pd.DataFrame(np.eye(3), columns=pd.array(["a", pd.NA, "c"])))
     for unnamed in np.eye(3), np.eye(3).tolist(), pd.DataFrame(np.eye(3)):
         with pytest.warns(UserWarning, match="valid feature names"):
             model.kneighbors(unnamed)

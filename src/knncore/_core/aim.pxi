@@ -84,7 +84,7 @@ cdef inline double base_of(
 ) noexcept nogil:
     cdef double total = codes.sizes[lap].total[lane]
     if grid.norm != L2:
-        return total + aim.clipped
+        return total + aim.clipped  # under LINF the total is 0
     cdef double square = codes.sizes[lap].square[lane] * aim.unit * aim.unit
     return square + aim.slope * DOT8_OFFSET * total if grid.bytes and DOT8_BITS == 32 else square
 

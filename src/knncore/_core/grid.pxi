@@ -30,7 +30,7 @@ cdef struct Codes:
     int32_t* words  # word w goes to words[w * pitch]
     Py_ssize_t pitch
     bint are_rows  # and not queries
-    double pulls[LANES]  # under LINF a far query's coordinates each move this far towards 0
+    double pulls[LANES]  # under LINF, how far each coordinate moves towards 0; 0 for rows
     Size* sizes  # up to the end of each lap
     double residuals[LANES]  # the length of point - code, in steps
     double lap_squares[LANES]  # the largest sum of squares in one half of the words of a lap

@@ -52,22 +52,24 @@ def _plain_values(X: Any) -> Any:
     """Return rows that hold plain numbers, far sooner than `check_array` does, or else None."""
     if sparse.issparse(X):
         return X if X.ndim == 2 and X.dtype.kind in "fiub" and 0 not in X.shape else None
+    rows = X
     if _is_frame(X) and hasattr(X, "iloc"):
         dtypes = set(X.dtypes.tolist())
         if dtypes and all(isinstance(dtype, np.dtype) and dtype.kind in "fiub" for dtype in dtypes):
-            X = X.to_numpy(np.result_type(*dtypes))
+            rows = X.to_numpy(np.result_type(*dtypes))
     elif type(X) is list or _is_frame(X):
         with suppress(TypeError, ValueError):  # check_array fails alike, and the cause is named
-            X = np.asarray(X)
-    return X if is_plain(X) else None
+            rows = np.asarray(X)
+    return rows if is_plain(rows) else None
 
 
 def _has_fitted_columns(X: Any, rows: Any, estimator: Any) -> bool:
-    """Return whether `validate_data`, which outlasts a small query, would have no complaint."""
+    """Return whether X is clearly as at fit. `validate_data` would outlast a small query."""
     columns = np.asarray(X.columns, object).tolist() if _is_frame(X) else []
+    types = set(map(type, columns))
     if hasattr(estimator, "feature_names_in_"):
-        return columns == estimator.feature_names_in_.tolist()
-    return rows.shape[1] == estimator.n_features_in_ and str not in map(type, columns)
+        return types == {str} and columns == estimator.feature_names_in_.tolist()
+    return rows.shape[1] == estimator.n_features_in_ and types <= {int}
 
 
 @contextmanager

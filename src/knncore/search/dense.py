@@ -23,7 +23,8 @@ from knncore.search.training import Training
 
 SCAN_BATCH = 96
 MIN_GUIDED_ROWS = 2048
-ALWAYS_TREE_WIDTH, SMALL_TREE_WIDTH = 4, 8
+ALWAYS_TREE_WIDTH = 4  # and one more where queries go in packets
+SMALL_TREE_WIDTH = 8  # the same for sets too small for a guide, as timed on 238 random ones
 ALWAYS_BOXED_WIDTH = 12
 GLANCE_WIDTH, GLANCE_BLOCKS = 32, 16
 MIN_GROUPED_VALUES = 2**21  # with fewer, stopping early saves less than grouping them costs
@@ -87,10 +88,16 @@ def _tree_if_faster(training: Training, guide: Guide | None, can_screen: bool) -
         is_faster = tree.query_seconds(training, effort) < _scan_seconds(training)
     elif guide is None:  # the screen has yet to be built, which counts in a small job
         is_faster = tree.query_seconds(training, effort) < screen.query_seconds(training) + 0.5e-6
-    else:  # fitted to 1,428 random jobs of 5 to 16 features. Wider vectors favour the screen.
-        even_at = (1160 if _has_packets(training) else 860) / _core.kernels.VECTOR_LANES**0.5
-        is_faster = guide.effort * width**0.68 < even_at
+    else:
+        is_faster = _beats_screen(training, guide)
     return _tree(training, effort, built) if is_faster else None
+
+
+def _beats_screen(training: Training, guide: Guide) -> bool:
+    """Fitted on AVX2 to 1,428 random jobs of 5 to 16 features. Wider rows rarely pass."""
+    even_at = 580 if _has_packets(training) else 430
+    even_at *= (4 / _core.kernels.VECTOR_LANES) ** 0.5  # the screen gains more from wide vectors
+    return guide.effort * training.geometry.space.width**0.68 < even_at
 
 
 def _glance(training: Training) -> Guide | None:

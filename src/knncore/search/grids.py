@@ -91,7 +91,7 @@ def wide_grid(survey: Survey) -> Grid:
         lengths = np.abs(offsets).max(axis=1)
     lengths.sort()
     usual = lengths[(len(lengths) - 1) * 99 // 100] or lengths[-1]
-    steps = {"L2": 32767, "L1": 16383, "LINF": 8191}[norm]
+    steps = {"L2": 32767, "L1": 16383, "LINF": 8191}[norm]  # the kernels' limits on a row
     half_steps = {"L2": math.sqrt(space.width), "L1": space.width, "LINF": 1}[norm]
     return Grid(survey.centre, _scale(steps / HEADROOM, usual), False, 0.51 * half_steps)
 

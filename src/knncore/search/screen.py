@@ -60,7 +60,8 @@ def build_screen(survey: Survey, blocks: Blocks) -> tuple[Any, float]:
             return screen, narrow
     # What one more survivor costs, with the hits that come with it.
     row_seconds = 65e-9 + training.rows.strides[0] * 0.035e-9
-    extra = k + 12  # rarely fewer. Where boxes prune, neighbours are too close for bytes.
+    extra = k + 12  # bytes rarely add fewer survivors
+    # Where boxes prune, neighbours are too close for bytes.
     is_spread = blocks.guide is None or blocks.guide.share_visited == 1
     may_pay = takes_bytes(space) and is_spread and wide - narrow > extra * row_seconds
     if may_pay and (grid := _promising_byte_grid(survey, pack)):

@@ -1,18 +1,21 @@
 """The one chunk runner: Python threads over kernels that release the GIL.
 
-Threads are started for each call and end with it, so nothing is left to break a fork. They are
-started with ``_thread``, since ``Thread.start`` waits for its thread, and takes thrice as long.
+Threads are started for each call and end with it, so nothing is left to break a fork. They come
+from ``_thread``, which starts one in a third of the time that ``threading`` takes, but gives it no
+trace or profile hook. A run holds no lock: on Python 3.14 Ctrl-C can leave one held.
 """
 
 import math
 import os
 import sys
 import threading
-from _thread import LockType, start_new_thread
+from _thread import start_new_thread
+from array import array
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from itertools import repeat
+from itertools import count, repeat
+from queue import SimpleQueue
 from typing import Any
 
 from knncore.search.cores import allowed_threads, check_n_jobs
@@ -73,7 +76,7 @@ def count_threads(seconds: float, n_jobs: int | None) -> int:
     return int(min(allowed_threads(n_jobs, busy), seconds / SECONDS_PER_THREAD))
 
 
-def _chunks(n_items: int, n_threads: int, smallest: int, largest: int) -> Iterator[tuple[int, int]]:
+def _edges(n_items: int, n_threads: int, smallest: int, largest: int) -> Iterator[int]:
     """Rounds of equal chunks, which shrink as the work runs out, so that threads end together."""
     start = 0
     while start < n_items:
@@ -83,70 +86,64 @@ def _chunks(n_items: int, n_threads: int, smallest: int, largest: int) -> Iterat
         elif largest < size < 3 * smallest:  # too few chunks to even out: make them equal
             n_rounds = math.ceil(size / largest)
             size = math.ceil(size / n_rounds)
-        for _ in range(n_threads):
-            stop = min(start + min(size, largest), n_items)
-            yield start, stop
-            start = stop
+        size = min(size, largest)
+        yield from range(start, n_items, size)[:n_threads]
+        start += n_threads * size
+    yield n_items
 
 
 class _Run:
     """Hands out chunks to some threads, and keeps their first error."""
 
-    def __init__(self, chunks: Iterator[tuple[int, int]], n_threads: int, bar: Any = None) -> None:
-        self.chunks, self.n_threads, self.bar = chunks, n_threads, bar
-        self.lock = threading.Lock()
+    def __init__(
+        self, task: Callable[[int, int], object], edges: Iterator[int], n_threads: int
+    ) -> None:
+        self.task, self.edges, self.n_threads = task, array("q", edges), n_threads
+        self.tickets = count(1)
         self.errors: list[BaseException] = []
+        self.started: list[int] = []
+        self.ended: list[None] = []
+        self.bell: SimpleQueue[None] = SimpleQueue()
 
-    def take(self, finished: int) -> tuple[int, int]:
-        with self.lock:
-            if self.bar is not None:
-                self.bar.update(finished)
-            return next(self.chunks, (0, 0))
-
-    def work(self) -> None:
+    def work(self, bar: Any = None) -> None:
         outer, _local.run = getattr(_local, "run", None), self
         try:
-            start, stop = self.take(0)
-            while start < stop and not self.errors:
-                self.task(start, stop)
-                start, stop = self.take(stop - start)
+            while (ticket := next(self.tickets)) < len(self.edges) and not self.errors:
+                self.task(self.edges[ticket - 1], self.edges[ticket])
+                if bar is not None:
+                    bar.update(self.edges[ticket] - bar.n)
         except BaseException as error:
             self.errors.append(error)
         finally:
             _local.run = outer
 
-    def help(self, at_work: LockType) -> None:
+    def help(self) -> None:
         try:
             self.work()
         finally:
-            at_work.release()
+            self.ended.append(None)
+            self.bell.put(None)
 
-    def execute(self, task: Callable[[int, int], object]) -> None:
-        self.task, at_work = task, [threading.Lock() for _ in range(1, self.n_threads)]
-        for lock in at_work:
-            lock.acquire()
-        started: list[int] = []
+    def wait(self) -> None:
+        while len(self.ended) < len(self.started):
+            self.bell.get()
+
+    def execute(self, bar: Any = None) -> None:
         try:
             _running.add(self)
             # This runs no bytecode, so Ctrl-C cannot come between a start and its entry.
-            started += map(start_new_thread, repeat(self.help), zip(at_work))
-            self.work()
-            _wait_for(at_work)
+            self.started += map(start_new_thread, repeat(self.help, self.n_threads - 1), repeat(()))
+            self.work(bar)
+            self.wait()
         except BaseException as error:  # Ctrl-C, or a thread that could not be started
             self.errors.insert(0, error)
-            _wait_for(at_work[: len(started)])
+            self.wait()
         finally:
             _running.discard(self)
             del self.task  # which a helper would otherwise keep alive while it exits
         if self.errors:
             del self.errors[1:]
             raise self.errors.pop()
-
-
-def _wait_for(locks: list[LockType]) -> None:
-    for lock in locks:
-        with lock:
-            pass
 
 
 def run_chunks(
@@ -187,11 +184,12 @@ def run_chunks(
     largest = max(1, min(largest, max(int(LONGEST_CHUNK / seconds_per_item), smallest)))
     smallest = max(smallest, int(SHORTEST_CHUNK / seconds_per_item) // smallest * smallest)
     if not has_bar:
-        _Run(_chunks(n_items, n_threads, smallest, largest), n_threads).execute(task)
+        _Run(task, _edges(n_items, n_threads, smallest, largest), n_threads).execute()
         return
 
     from tqdm.auto import tqdm  # slow to import, and rarely needed
 
     largest = min(largest, max(smallest // 8, n_items // 50, 1))
     with tqdm(total=n_items, unit=f" {unit}", delay=1) as bar:
-        _Run(_chunks(n_items, n_threads, smallest, largest), n_threads, bar).execute(task)
+        _Run(task, _edges(n_items, n_threads, smallest, largest), n_threads).execute(bar)
+        bar.update(n_items - bar.n)
