@@ -110,7 +110,7 @@ class RadiusNeighborsClassifier(Classifier, RadiusVoters):
         if self.outlier_label_ is None:
             return classes
         # An empty list elects -1, the last name. The dtype widens only if the label needs that.
-        names = np.append(classes, self.outlier_label_[output])
+        names = np.append(classes, [self.outlier_label_[output]])
         narrow = names.astype(classes.dtype) if names[-1] == names[-1] else names
         return narrow if narrow[-1] == names[-1] else names
 
