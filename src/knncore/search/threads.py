@@ -101,9 +101,9 @@ class _Run:
         self.task, self.edges, self.n_threads = task, array("q", edges), n_threads
         self.tickets = count(1)
         self.errors: list[BaseException] = []
-        self.started: list[int] = []
+        self.started: list[int] = []  # an entry for each helper
         self.ended: list[None] = []
-        self.bell: SimpleQueue[None] = SimpleQueue()
+        self.bell: SimpleQueue[None] = SimpleQueue()  # rung after each entry in `ended`
 
     def work(self, bar: Any = None) -> None:
         outer, _local.run = getattr(_local, "run", None), self
