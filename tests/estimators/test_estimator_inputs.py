@@ -143,9 +143,10 @@ def test_feature_names_are_checked_and_forgotten(table):
     X = table(dict(zip(COLUMNS, np.eye(3), strict=True)))
     model = NearestNeighbors(n_neighbors=1).fit(X)
     assert model.kneighbors(X, return_distance=False).tolist() == [[0], [1], [2]]
-    with pytest.raises(ValueError, match="same order"):
-        model.kneighbors(X[["b", "a", "c"]])
-    with pytest.raises(ValueError, match="now missing"):
+    for query in model.kneighbors, knncore.KNNImputer().fit(X).transform:
+        with pytest.raises(ValueError, match="same order"):
+            query(X[["b", "a", "c"]])
+    with pytest.raises(ValueError, match=r"now missing|X has 2 features"):
         model.kneighbors(X[["a", "b"]])
     with pytest.raises(TypeError, match="only supported if all input features have string names"):
         model.kneighbors(pd.DataFrame(np.eye(3), columns=pd.array(["a", pd.NA, "c"])))
@@ -154,7 +155,7 @@ def test_feature_names_are_checked_and_forgotten(table):
             model.kneighbors(unnamed)
     assert not hasattr(model.fit(np.eye(3)), "feature_names_in_")
     with pytest.warns(UserWarning, match="fitted without feature names"):
-        model.kneighbors(X)
+        model.kneighbors(pd.DataFrame(np.eye(3), columns=COLUMNS))
 
 
 @pytest.mark.parametrize("form", [np.asarray, np.ndarray.tolist, pd.DataFrame])

@@ -33,8 +33,8 @@ def _is_frame(X: Any) -> bool:
 def as_rows(X: Any, estimator: Any = None, *, training: bool) -> Any:
     """Convert X. An estimator has its feature names and count recorded, or checked."""
     if (rows := _plain_values(X)) is not None:
-        if estimator is not None and (training or not _has_fitted_columns(X, rows, estimator)):
-            validate_data(estimator, X, reset=training, skip_check_array=True)
+        if estimator is not None:
+            _match_columns(estimator, X, rows.shape[1], reset=training)
         return rows
     options = {"accept_sparse": True, "ensure_all_finite": False, "ensure_min_samples": +training}
     X = with_nan_for_missing(X)
@@ -42,7 +42,7 @@ def as_rows(X: Any, estimator: Any = None, *, training: bool) -> Any:
         if estimator is None:
             rows = check_array(X, input_name="X", **options)
         else:
-            rows = validate_data(estimator, X, reset=training, **options)
+            rows = validated(estimator, X, reset=training, **options)
         if rows.dtype.kind in "mM":
             return np.where(np.isnat(rows), np.nan, rows.astype(np.float64))
         return rows if rows.dtype.kind in "fiub" else rows.astype(np.float64)
@@ -63,13 +63,32 @@ def _plain_values(X: Any) -> Any:
     return rows if is_plain(rows) else None
 
 
-def _has_fitted_columns(X: Any, rows: Any, estimator: Any) -> bool:
-    """Return whether X is clearly as at fit. `validate_data` would outlast a small query."""
-    columns = np.asarray(X.columns, object).tolist() if _is_frame(X) else []
-    types = set(map(type, columns))
-    if hasattr(estimator, "feature_names_in_"):
-        return types == {str} and columns == estimator.feature_names_in_.tolist()
-    return rows.shape[1] == estimator.n_features_in_ and types <= {int}
+def validated(estimator: Any, X: Any, *, reset: bool, **options: Any) -> Any:
+    """Do as `validate_data` does, whether or not it can read the names of this kind of frame."""
+    if not _is_frame(X):
+        return validate_data(estimator, X, reset=reset, **options)
+    _match_columns(estimator, X, X.shape[1], reset=reset)
+    return check_array(X, input_name="X", estimator=estimator, **options)
+
+
+def _match_columns(estimator: Any, X: Any, width: int, *, reset: bool) -> None:
+    """Record or check the names and number of the features."""
+    columns = np.asarray(X.columns, object) if _is_frame(X) else np.empty(0, object)
+    types, fitted = set(map(type, columns)), getattr(estimator, "feature_names_in_", None)
+    has_names = types == {str}
+    if not reset and width == estimator.n_features_in_:
+        is_as_fitted = types <= {int} if fitted is None else has_names and (columns == fitted).all()
+        if is_as_fitted:
+            return  # validate_data would outlast a small query
+    validate_data(estimator, X, reset=reset, skip_check_array=True)
+    # Before version 1.9, scikit-learn does not see the names of a Polars 2 frame.
+    if has_names and reset:
+        estimator.feature_names_in_ = columns.copy()
+    elif has_names and fitted is not None:
+        raise ValueError(
+            "The feature names should match those that were passed during fit, in the same order: "
+            f"{', '.join(fitted)}."
+        )
 
 
 @contextmanager
