@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import textwrap
+import time
 
 import numpy as np
 import reference
@@ -64,6 +65,14 @@ class Problem:
             check_within(index, self.Q, radii, self.distances, self.order)
             engines.append(index.engine_name)
         return engines
+
+
+def assert_threads_exit(idents):
+    """A helper says that it is done just before it exits, so allow it a moment."""
+    deadline = time.monotonic() + 10
+    while sys._current_frames().keys() & idents and time.monotonic() < deadline:
+        time.sleep(0.001)
+    assert not sys._current_frames().keys() & idents
 
 
 def run_python(script, **environment):

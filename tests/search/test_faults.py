@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import reference
-from search_tools import ENGINES, R, assert_same, run_python
+from search_tools import ENGINES, R, assert_same, assert_threads_exit, run_python
 
 import knncore
 from knncore import NearestNeighbors
@@ -60,10 +60,7 @@ def interrupted():
         timer.join()
         signal.signal(signal.SIGINT, handler)
     assert not any(map(is_in_knncore, sys._current_frames().values()))
-    deadline = time.monotonic() + 10  # a helper says that it is done just before it exits
-    while set(sys._current_frames()) - before and time.monotonic() < deadline:
-        time.sleep(0.001)
-    assert set(sys._current_frames()) <= before
+    assert_threads_exit(set(sys._current_frames()) - before)
 
 
 @on_posix

@@ -8,7 +8,7 @@ import campaign
 import joblib
 import numpy as np
 import pytest
-from search_tools import ENGINES, Problem, R, assert_same, make_index
+from search_tools import ENGINES, Problem, R, assert_same, assert_threads_exit, make_index
 from threadpoolctl import threadpool_limits
 
 from knncore import KNeighborsRegressor
@@ -117,7 +117,7 @@ def test_many_threads_query_one_model(engine):
         list(pool.map(query, range(1, 131, 3)))
 
 
-def test_an_error_on_one_thread_stops_the_others():
+def test_an_error_on_one_thread_stops_the_others(started):
     done = []
 
     def task(start, stop):
@@ -128,6 +128,8 @@ def test_an_error_on_one_thread_stops_the_others():
     with pytest.raises(KeyError):
         run_chunks(task, 10**6, 1.0, n_jobs=3)
     assert done == [0]
+    assert len(started) == 2
+    assert_threads_exit(started)
 
 
 def test_a_thread_that_cannot_start_fails_the_run_once_the_others_have_stopped(monkeypatch):
