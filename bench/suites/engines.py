@@ -7,6 +7,7 @@ import numpy as np
 
 from bench import data
 from bench.case import Case, Contender, Job, Settings
+from bench.suites.sweep import log_uniform
 
 ENGINES = tuple(Contender("knncore", name, {"algorithm": name}) for name in ("kd_tree", "brute"))
 METRICS = ("euclidean",) * 4 + ("cosine", "manhattan", "chebyshev")
@@ -14,12 +15,9 @@ METRICS = ("euclidean",) * 4 + ("cosine", "manhattan", "chebyshev")
 
 def draw(seed: int, number: int) -> Case:
     rng = np.random.default_rng([seed, number])
-
-    def between(low: float, high: float) -> int:
-        return round(np.exp(rng.uniform(np.log(low), np.log(high))))
-
-    d, n, k = between(3, 40), between(100, 300_000), between(1, 50)
-    m = min(max(between(n / 20, n), 300), 30_000, 10**9 // (n * d) + 300)
+    up_to = partial(log_uniform, rng)
+    d, n, k = up_to(40, low=3), up_to(300_000, low=100), up_to(50)
+    m = min(max(up_to(n, low=n / 20), 300), 30_000, 10**9 // (n * d) + 300)
     metric, distribution = str(rng.choice(METRICS)), str(rng.choice(data.DISTRIBUTIONS))
     dtype = str(rng.choice(["float32", "float64"]))
     load = partial(data.synthetic, int(rng.integers(2**31)), n, d, m, distribution, dtype)

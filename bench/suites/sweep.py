@@ -19,13 +19,14 @@ METRICS = {
 SECONDS = 0.3  # The most that the fastest peer should need for the queries.
 
 
+def log_uniform(rng: np.random.Generator, high: float, low: float = 1, tries: int = 1) -> int:
+    """The largest of several tries leans toward real work."""
+    return round(np.exp(rng.uniform(np.log(low), np.log(max(low, high)), tries).max()))
+
+
 def draw(seed: int, number: int) -> Case:
     rng = np.random.default_rng([seed, number])
-
-    def up_to(high: float, low: int = 1, tries: int = 1) -> int:
-        """Log-uniform; the largest of several tries leans toward real work."""
-        return round(np.exp(rng.uniform(np.log(low), np.log(max(low, high)), tries).max()))
-
+    up_to = partial(log_uniform, rng)
     metric = str(rng.choice(list(METRICS), p=[chance for chance, _ in METRICS.values()]))
     distribution, dtype = str(rng.choice(data.DISTRIBUTIONS)), str(rng.choice(data.DTYPES))
     cost = METRICS[metric][1]
