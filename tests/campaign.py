@@ -33,6 +33,10 @@ def repeated(rng, shape, jitter=0.0):
     return few[rng.integers(len(few), size=shape[0])] + jitter * rng.normal(size=shape)
 
 
+def missing(rng, shape):
+    return rng.random(shape) < rng.choice([0, 0, 0.01, 0.3], shape[1])
+
+
 def low_rank(rng, shape):
     rank = rng.integers(1, 16)
     rows = rng.normal(size=(shape[0], rank)) @ rng.normal(size=(rank, shape[1]))
@@ -51,6 +55,7 @@ DISTRIBUTIONS = (
     lambda rng, shape: np.sort(rng.lognormal(0, 3, shape), axis=0),
     lambda rng, shape: rng.poisson(3, shape) * (rng.random(shape) < 0.15),
     lambda rng, shape: repeated(rng, shape, 10.0 ** rng.integers(-16, -1)),
+    lambda rng, shape: rng.normal(size=shape) - 10.0 ** rng.integers(3, 14) * missing(rng, shape),
     repeated,
     with_outliers,
     low_rank,
@@ -69,7 +74,8 @@ def draw_params(rng, metric, width):
     if metric == "seuclidean":
         return {"V": 10.0 ** rng.uniform(-6, 6, width)}
     if metric == "mahalanobis":
-        root = rng.normal(size=(width, width + rng.integers(0, 5))) * 10.0 ** rng.uniform(-3, 3)
+        root = rng.normal(size=(width, max(width + rng.integers(-4, 5), 1)))
+        root *= 10.0 ** rng.uniform(-3, 3) * (rng.random((width, 1)) < 0.95)
         return {"VI": root @ root.T}
     return {}
 

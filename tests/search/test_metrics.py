@@ -85,11 +85,33 @@ def test_haversine_at_the_poles_the_date_line_and_the_antipodes(each_build):
     Problem(places, places[::9], "haversine").check(ks=[1, 12, 219])
 
 
-@pytest.mark.parametrize("smallest", [1e-6, 1e-11, 0])
+@pytest.mark.parametrize("smallest", [1e-6, 1e-11, 0, -1e-9, -0.1])
 def test_mahalanobis_with_a_nearly_singular_matrix(each_build, smallest):
     axes = np.linalg.qr(R(0).normal(size=(3, 3)))[0]
     rows = R(1).normal(size=(260, 3)) * [1e-3, 1e-3, 1e3] @ axes.T
     Problem(rows[10:], rows[:10], "mahalanobis", VI=axes * [1, 1, smallest] @ axes.T).check()
+
+
+@cache
+def unseen_direction(row_spread, query_spread):
+    """Rows and queries that are spread along a direction to which the matrix is blind."""
+    axes = np.linalg.qr(R(0).normal(size=(4, 4)))[0]
+    rows = R(1).normal(size=(700, 4))
+    rows[:, 3] *= np.r_[[query_spread] * 100, [row_spread] * 600]
+    rows = rows @ axes.T
+    return Problem(rows[100:], rows[:100], "mahalanobis", VI=axes[:, :3] @ axes[:, :3].T)
+
+
+@pytest.mark.parametrize("spreads", [(0, 0), (0, 1e8), (1e7, 0), (1e6, 1e6)])
+def test_mahalanobis_with_a_singular_matrix_is_indexed(each_build, spreads):
+    assert unseen_direction(*spreads).check(["kd_tree", "brute"]) == ["tree", "screen"]
+
+
+def test_mahalanobis_on_one_hot_and_constant_columns_is_indexed():
+    rows = np.c_[R(0).normal(size=(520, 2)), np.eye(3)[R(1).integers(3, size=520)], [1e9] * 520]
+    inverse = make_index(rows[20:], "mahalanobis").metric.params["VI"]
+    problem = Problem(rows[20:], rows[:20], "mahalanobis", VI=inverse)
+    assert problem.check(["kd_tree", "brute"]) == ["tree", "screen"]
 
 
 def test_a_covariance_that_cannot_be_inverted_in_float64_is_refused():

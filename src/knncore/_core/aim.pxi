@@ -5,8 +5,6 @@ cdef enum:
     MIN_FINE_WIDTH = 512
     SEED_GROUPS = 16  # a multiple of every WORD_LANES
 
-# In steps. Beyond this a score no longer tells two merits apart.
-cdef double FARTHEST = 1e15
 # Boxes are scored in float32. That moves a gap by 2^-19 of itself and by 0.002 steps at most, so a
 # score stays within this factor, plus 1.
 cdef double BOX_STRETCH = 1 + 2.0 ** -15
@@ -30,7 +28,7 @@ cdef inline double unit_for(
 ) noexcept nogil:
     """A far query needs a coarser grid to fit. A long byte code gains from a finer one."""
     cdef double root = sqrt(<double>grid.width)  # rounding alone leaves a residual under root / 2
-    if grid.norm != L2:
+    if grid.norm != L2 or grid.fold:
         return 1
     if not grid.bytes:
         return max(length / (MAX_CODE_NORM - root), 1.0)
@@ -54,7 +52,8 @@ cdef void code_queries(
     cdef double excess
     cdef Reals length = length_in_steps(grid, grid.norm, points)
     store(&lengths[0], length)
-    store(&codes.pulls[0], maximum(subtract(length, fill(MAX_CODE)), fill(0)))
+    if not grid.fold:
+        store(&codes.pulls[0], maximum(subtract(length, fill(MAX_CODE)), fill(0)))
     round_to_grid(grid, points, fill(grid.scale), codes)
     store(&peaks[0], length_in_steps(grid, LINF, points) if grid.bytes else fill(0))
     for lane in range(count):
@@ -90,7 +89,7 @@ cdef inline double base_of(
 
 
 cdef Ruler take_aim(
-    Aim* aim, CodedRows rows, Space space, const Codes* codes, Py_ssize_t lane
+    Aim* aim, CodedRows rows, Space space, const double* query, const Codes* codes, Py_ssize_t lane
 ) noexcept nogil:
     """Say how to read a coded query's merits, and return the ruler for its scores."""
     cdef Grid* grid = &rows.grid
@@ -103,7 +102,7 @@ cdef Ruler take_aim(
         ruler.fuzz += BIAS_ERROR * rows.length * rows.length
     ruler.query_slack = residual * unit * ruler.stretch
     ruler.row_slack = rows.residual * ruler.stretch + rounding * aim.length + (
-        grid.scale * space.slack_at(aim.length / grid.scale + grid.centre_length, rounding)
+        grid.scale * space.slack_at(query, aim.length / grid.scale + grid.centre_length, rounding)
     )
     aim.slope, aim.clipped = 2 * unit, 0
     if grid.norm == LINF:
@@ -113,7 +112,7 @@ cdef Ruler take_aim(
         # residual is rounding, at most half a step for each feature.
         aim.clipped = residual - 0.5 * grid.width
         ruler.query_slack = 0.5 * grid.width + rounding * residual
-    elif grid.norm == L2:
+    elif grid.norm == L2 and not grid.fold:
         ruler.shortfall = aim.length * aim.length - square
         ruler.sway = 2 * ruler.query_slack * rows.length * ruler.stretch
         ruler.sway += rounding * (aim.length * aim.length + square)
@@ -128,9 +127,17 @@ cdef inline double caution_for(CodedRows rows) noexcept nogil:
 
     This much repeats 3 searches in 1,000 on the worst of four real data sets.
     """
+    if rows.grid.fold:  # no margin is proven, but far rows seldom fold onto near ones
+        return 0.9
     if not rows.grid.bytes or rows.residual < 0.5:  # the margin is slight
         return 1
     return min(0.5 + 1 / sqrt(<double>rows.grid.width), 1.0)
+
+
+cdef inline void set_caution(Ruler* ruler, const Grid* grid, double caution) noexcept nogil:
+    ruler.caution = caution
+    if grid.fold and caution == 1:
+        ruler.scoring = FLOORED
 
 
 cdef void scale_biases(Tile* tile, Py_ssize_t q, double unit, Py_ssize_t size) noexcept nogil:
@@ -160,12 +167,18 @@ cdef inline void set_floors(Aim* aim, const Grid* grid, double limit) noexcept n
         aim.laps[lap].floor = merit_floor(aim, aim.laps[lap].base, limit)
 
 
-cdef inline float box_limit(const Aim* aim, const Shortlist* shortlist) noexcept nogil:
+cdef inline float box_limit(
+    const Aim* aim, const Grid* grid, const Shortlist* shortlist
+) noexcept nogil:
     """A box's score must be below this. It may exceed a row's by the fuzz, and by rounding."""
     if aim.abandoned:
         return -1
     cdef double limit = (shortlist.limit + shortlist.ruler.fuzz) * shortlist.ruler.stretch
-    return <float>min(max(limit - aim.clipped, 0.0) * BOX_STRETCH + 1, <double>FLT_MAX)
+    cdef double p = shortlist.ruler.p
+    limit = max(limit - aim.clipped, 0.0)
+    if grid.fold:  # the boxes are not folded, so their ends are rounded
+        limit = raise_to(raise_to(limit, 1 / p) + FLOAT32_ERROR * aim.length, p)
+    return <float>min(limit * BOX_STRETCH + 1, <double>FLT_MAX)
 
 
 cdef inline Py_ssize_t list_hits(

@@ -35,12 +35,12 @@ cdef class CodedRows:
 
     def __cinit__(
         self, Space space, const double[::1] centre, double scale, bint bytes, double max_residual,
-        starts, const int32_t[::1] order, bint has_credits, bint has_boxes,
+        int fold, starts, const int32_t[::1] order, bint has_credits, bint has_boxes,
     ):
         cdef Py_ssize_t block, n_panels = 0
         if space.width > MAX_CODED_WIDTH or (bytes and not (DOT8_BITS and space.norm == L2)):
             raise ValueError("These rows cannot be coded.")
-        self.arena, self.max_residual = Arena(), max_residual
+        self.arena, self.max_residual, self.grid.fold = Arena(), max_residual, fold
         self.grid.norm, self.grid.bytes, self.grid.scale = space.norm, bytes, scale
         lay_out_codes(&self.grid, self.arena, centre, order)
         self.grid.n_credits = self.grid.n_laps - 1 if has_credits else 0

@@ -165,7 +165,8 @@ cdef class Engine:
         """Lower the limit, and keep the list short."""
         tighten(shortlist, job.scratch)
         cdef Py_ssize_t unsettled = shortlist.count - shortlist.settled
-        if shortlist.k == 0 or unsettled > max(2 * shortlist.k, <Py_ssize_t>CROWD):
+        cdef bint needs_distances = shortlist.k == 0 or shortlist.ruler.scoring == FLOORED
+        if needs_distances or unsettled > max(2 * shortlist.k, <Py_ssize_t>CROWD):
             self.settle(job, shortlist)
             unsettled = 0
         shortlist.review_at = shortlist.settled + (
@@ -181,7 +182,7 @@ cdef class Engine:
 
     cdef inline int measure_survivors(self, Job job, Shortlist* shortlist) except -1 nogil:
         cdef Py_ssize_t k = shortlist.k, unsettled = shortlist.count - shortlist.settled
-        if k and shortlist.ruler.scoring == BOUNDED and unsettled > k + k // 4 + STRIP:
+        if k and shortlist.ruler.scoring >= BOUNDED and unsettled > k + k // 4 + STRIP:
             # The true distances of the k most promising halve the slack for the others.
             select(skip(shortlist.pairs, shortlist.settled), unsettled, k, job.scratch)
             self.measure(job, shortlist, k)

@@ -1,4 +1,7 @@
 # Rounding points to integer codes, on a grid with one step for all features.
+#
+# A grid that is too fine to span the rows is folded, like a carpenter's rule. That can only shorten
+# a gap, so its codes still rule rows out, but no longer vouch for a near one.
 
 cdef enum:
     # By Cauchy-Schwarz no L2 merit exceeds 1.5 * MAX_CODE_NORM², which fits an int32.
@@ -9,9 +12,13 @@ cdef enum:
     MAX_CODED_WIDTH = 32768
     MAX_BOX_WIDTH = 32  # a block's box covers at most this many leading features
 
+# In steps. Beyond this a score no longer tells two merits apart, and a fold is not exact.
+cdef double FARTHEST = 1e15
+
 cdef struct Grid:
     Norm norm
     bint bytes
+    double fold  # codes turn back at this size; 0 if they are clipped instead
     Py_ssize_t width, n_words, n_laps
     Py_ssize_t n_credits  # for each row: one for every lap but the last, or none
     # A code's place i holds the coordinate order[i]. The last word is padded with coordinate
@@ -34,7 +41,7 @@ cdef struct Codes:
     Size* sizes  # up to the end of each lap
     double residuals[LANES]  # the length of point - code, in steps
     double lap_squares[LANES]  # the largest sum of squares in one half of the words of a lap
-    double leading[MAX_BOX_WIDTH][LANES]  # the first values
+    double leading[MAX_BOX_WIDTH][LANES]  # the first values, before any fold
 
 cdef struct Tally:
     Reals total
@@ -64,6 +71,17 @@ cdef inline Reals in_steps(
     return multiply(subtract(load(points + axis * LANES), fill(grid.centre[axis])), scale)
 
 
+cdef inline Reals to_whole(Reals values) noexcept nogil:
+    return subtract(add(values, fill(ROUNDER)), fill(ROUNDER))
+
+
+cdef inline Reals folded(Reals whole, double end) noexcept nogil:
+    """A zigzag of slope ±1 between -end and end, which leaves the values between them alone."""
+    cdef Reals raised = add(whole, fill(end))
+    cdef Reals turns = to_whole(multiply(raised, fill(0.25 / end)))
+    return subtract(absolute(add_product(raised, turns, fill(-4 * end))), fill(end))
+
+
 cdef inline void round_word(
     Step* step, const Grid* grid, const double* points, Reals scale, Codes* codes, Py_ssize_t word,
     Tally* tally,
@@ -78,9 +96,12 @@ cdef inline void round_word(
     cdef double top = 127 if Step is Dot8 else MAX_CODE_NORM if Step is Dot16 else MAX_CODE
     if Step is Widest16 and codes.are_rows:  # so that a pull takes the same off every row's gap
         top = MAX_CODE // 2
+    cdef bint folds = Step is not Dot8 and grid.fold > 0
+    if folds:
+        top = FARTHEST
     cdef int32_t raised = 0x808080 if Step is Dot8 else 0x8000
     cdef int32_t flips = INT32_MIN if Step is Dot8 and DOT8_OFFSET and codes.are_rows else raised
-    cdef Reals high = fill(top), low = fill(-top - (n_parts == 4)), magic = fill(ROUNDER)
+    cdef Reals high = fill(top), low = fill(-top - (n_parts == 4))
     cdef Reals steps, rounded, parts = fill(raised), pull = load(&codes.pulls[0])
     cdef int32_t* words = codes.words + word * codes.pitch
     cdef Py_ssize_t place
@@ -89,10 +110,12 @@ cdef inline void round_word(
         steps = in_steps(grid, points, grid.order[place], scale)
         if Step is Widest16:
             steps = subtract(steps, minimum(maximum(steps, subtract(fill(0), pull)), pull))
-        rounded = subtract(add(minimum(maximum(steps, low), high), magic), magic)
+        rounded = to_whole(minimum(maximum(steps, low), high))
         if place < MAX_BOX_WIDTH:
             store(&codes.leading[place][0], rounded)
         tally.residuals[half] = grow_norm(norm, tally.residuals[half], subtract(steps, rounded))
+        if folds:
+            rounded = folded(rounded, grid.fold)
         if Step is Overlap16 or (Step is Dot8 and DOT8_BITS == 32):
             tally.total = add(tally.total, rounded)
         tally.halves[half] = add_product(tally.halves[half], rounded, rounded)

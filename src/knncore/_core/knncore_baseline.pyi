@@ -16,6 +16,8 @@ _Poll: TypeAlias = Callable[[], object] | None
 
 BYTE_SUM_BITS: int
 LAP_WORDS: int
+LARGEST_CODE: int
+LONGEST_CODE: int
 WIDEST_BOX: int
 VECTOR_LANES: int
 WIDEST_CODED_ROW: int
@@ -98,6 +100,7 @@ class Space:
         factors: _Reals | None,
         relative_error: float,
         absolute_error: float,
+        drifts: _Reals | None,
     ) -> Self: ...
     @property
     def norm(self) -> int: ...
@@ -105,6 +108,7 @@ class Space:
     def mapping(self) -> int: ...
     @property
     def width(self) -> int: ...
+    def gap_at(self, distance: float) -> float: ...
     def points(self, matrix: _Matrix) -> _Reals: ...
 
 @final
@@ -120,6 +124,7 @@ class CodedRows:
         scale: float,
         bytes: bool,
         max_residual: float,
+        fold: int,
         starts: _Ids,
         order: NDArray[np.integer],
         has_credits: bool,

@@ -4,6 +4,7 @@ cdef enum Scoring:
     FINAL  # the score is the distance
     FOLDED  # the score is the gap to the power p, on the rows themselves
     BOUNDED  # the score is that power of a gap between approximate points
+    FLOORED  # the score is at most that
 
 cdef struct Ruler:
     Scoring scoring

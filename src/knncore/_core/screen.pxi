@@ -112,7 +112,8 @@ cdef class Screen(Scan):
             proven = limit_from_distance(&shortlist.ruler, self.space, shortlist.reach)
             if shortlist.limit < proven:
                 restart(shortlist, shortlist.ruler, self.space)
-                shortlist.limit, shortlist.ruler.caution = proven, 1
+                set_caution(&shortlist.ruler, &self.coded.grid, 1)
+                shortlist.limit = proven
                 self.follow_limit(sweep, shortlist, i)
                 n_hasty += 1
         if n_hasty > count // 16:
@@ -123,9 +124,10 @@ cdef class Screen(Scan):
         cdef Shortlist* shortlist = &job.shortlists[i]
         cdef Aim* aim = &sweep.aims[i]
         cdef Py_ssize_t j
-        restart(shortlist, take_aim(aim, self.coded, self.space, &sweep.codes, i % LANES),
-                self.space)
-        shortlist.ruler.caution = sweep.caution
+        cdef Ruler ruler = take_aim(aim, self.coded, self.space, shortlist.query, &sweep.codes,
+                                    i % LANES)
+        set_caution(&ruler, &self.coded.grid, sweep.caution)
+        restart(shortlist, ruler, self.space)
         self.follow_limit(sweep, shortlist, i)
         aim.home = -1 if self.guide is None else (
             job.leaves[shortlist.number] - self.coded.n_blocks
@@ -137,7 +139,7 @@ cdef class Screen(Scan):
         self, Sweep* sweep, const Shortlist* shortlist, Py_ssize_t i
     ) noexcept nogil:
         set_floors(&sweep.aims[i], &self.coded.grid, shortlist.limit)
-        sweep.limits[i] = box_limit(&sweep.aims[i], shortlist)
+        sweep.limits[i] = box_limit(&sweep.aims[i], &self.coded.grid, shortlist)
 
     cdef int sweep_plainly(self, Job job, Sweep* sweep, Py_ssize_t count) except -1 nogil:
         """Take blocks in a scattered order, so that sorted rows do not keep improving."""
@@ -228,7 +230,8 @@ cdef class Screen(Scan):
         cdef int32_t floor = aim.floor
         cdef double limit = shortlist.limit
         cdef int32_t hits[RUN_ROWS + LANES]
-        if shortlist.k and panels == first_bits((run.count + PANEL - 1) // PANEL):
+        cdef bint is_full = panels == first_bits((run.count + PANEL - 1) // PANEL)
+        if is_full and shortlist.k and shortlist.ruler.scoring == BOUNDED:
             seed(job, shortlist, aim, merits, occupied, round_up(run.count, PANEL))
             floor = merit_floor(aim, aim.base, shortlist.limit)
             panels = panels_above(merits, floor, (run.count + PANEL - 1) // PANEL)

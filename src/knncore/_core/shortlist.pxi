@@ -75,7 +75,7 @@ cdef inline void lower_limit(Shortlist* shortlist, double kth_score) noexcept no
 
 cdef inline void tighten(Shortlist* shortlist, Scratch scratch) noexcept nogil:
     cdef Py_ssize_t unsettled = shortlist.count - shortlist.settled
-    if 0 < shortlist.k <= unsettled:
+    if 0 < shortlist.k <= unsettled and shortlist.ruler.scoring != FLOORED:
         lower_limit(shortlist, kth_key_or_above(
             skip(shortlist.pairs, shortlist.settled), unsettled, shortlist.k, scratch
         ))

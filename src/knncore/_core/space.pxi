@@ -22,21 +22,25 @@ cdef struct Direction:
 
 @cython.final
 cdef class Space:
-    """Rounding moves a gap by at most relative_error * (gap + |point|) + absolute_error."""
+    """Rounding moves a gap by at most relative_error * (gap + |point|) + absolute_error.
+
+    Under a singular mapping a far query can have a short point. It then adds its own error,
+    |drifts * (query - centre)|.
+    """
 
     cdef readonly Norm norm
     cdef readonly Mapping mapping
     cdef readonly Py_ssize_t width
     cdef Formula formula
-    cdef const double[::1] centre, factors
+    cdef const double[::1] centre, factors, drifts
     cdef double relative_error, absolute_error
 
     def __cinit__(
         self, Formula formula, Norm norm, Mapping mapping, centre, factors,
-        double relative_error, double absolute_error,
+        double relative_error, double absolute_error, drifts,
     ):
         self.formula, self.norm, self.mapping = formula, norm, mapping
-        self.centre, self.factors = centre, factors
+        self.centre, self.factors, self.drifts = centre, factors, drifts
         self.relative_error, self.absolute_error = relative_error, absolute_error
         self.width = formula.width + (mapping == UNIT or mapping == SPHERE)
 
@@ -78,7 +82,7 @@ cdef class Space:
             store(points + LANES, multiply(north.x, east.y))
             store(points + 2 * LANES, north.y)
 
-    cdef inline double gap_at(self, double distance) noexcept nogil:
+    cpdef double gap_at(self, double distance) noexcept nogil:
         """The gap between points whose rows are this far apart."""
         if self.mapping == UNIT:
             return sqrt(2 * distance)
@@ -86,9 +90,17 @@ cdef class Space:
             return 2 * sin(min(distance, M_PI) / 2)
         return sqrt(distance) if self.formula.kind == SQEUCLIDEAN else distance
 
-    cdef inline double slack_at(self, double length, double relative_error) noexcept nogil:
-        """The part of a gap's error that does not grow with the gap, at a point of this length."""
-        return self.absolute_error + (0 if self.mapping == IDENTITY else relative_error * length)
+    cdef inline double slack_at(
+        self, const double* query, double length, double relative_error
+    ) noexcept nogil:
+        """The part of a gap's error that does not grow with the gap. The point has this length."""
+        cdef double drift = 0
+        cdef Py_ssize_t j
+        if self.mapping == IDENTITY:
+            return self.absolute_error
+        for j in range(0 if self.drifts is None else self.width):
+            drift += (self.drifts[j] * (query[j] - self.centre[j])) ** 2
+        return self.absolute_error + relative_error * length + sqrt(drift)
 
 
 cdef inline void copy_lane(const Number* lanes, Py_ssize_t count, Number* out) noexcept nogil:

@@ -155,7 +155,8 @@ cdef class Tree(Engine):
             for j in range(self.layout.width):
                 store(&trip.packet.points[j][v * LANES], load(job.strip + j * LANES))
         for i in range(PACKET):
-            restart(&job.shortlists[i], self.ruler_at(self.space, lengths[i]), self.space)
+            restart(&job.shortlists[i], self.ruler_at(job.shortlists[i].query, lengths[i]),
+                    self.space)
         if self.is_wide:
             is_done = search_packet(<double*>self.layout.columns, self.space.norm, trip.packet, job)
         else:
@@ -175,7 +176,7 @@ cdef class Tree(Engine):
             self.place_queries(job, i, i + 1, job.strip)
             copy_lane(job.strip, self.layout.width, point)
             length = first_lane(length_of(self.space.norm, job.strip, self.layout.width))
-        cdef Ruler ruler = self.ruler_at(self.space, length)
+        cdef Ruler ruler = self.ruler_at(shortlist.query, length)
         if forecast != NULL and 0 <= shortlist.reach < INFINITY:
             learn(forecast, shortlist.reach)  # as an earlier query has left it
         restart(shortlist, ruler, self.space)
@@ -197,13 +198,15 @@ cdef class Tree(Engine):
             return walk_tree(<double*>tree.columns, self, job, &walk, job.leaves[shortlist.number])
         return walk_tree(<float*>tree.columns, self, job, &walk, job.leaves[shortlist.number])
 
-    cdef inline Ruler ruler_at(self, Space space, double length) noexcept nogil:
-        cdef double p = 2 if space.norm == L2 else self.formula.p if space.norm == LP else 1
-        if space.mapping == IDENTITY:
-            return make_ruler(FOLDED, p, space.relative_error)
-        cdef double error = space.relative_error + (0 if self.is_wide else FLOAT32_ERROR)
+    cdef inline Ruler ruler_at(self, const double* query, double length) noexcept nogil:
+        cdef Norm norm = self.space.norm
+        cdef double p = 2 if norm == L2 else self.formula.p if norm == LP else 1
+        if self.space.mapping == IDENTITY:
+            return make_ruler(FOLDED, p, self.space.relative_error)
+        cdef double error = self.space.relative_error + (0 if self.is_wide else FLOAT32_ERROR)
         cdef Ruler ruler = make_ruler(BOUNDED, p, error)
-        ruler.row_slack = space.slack_at(length, error) + (0 if self.is_wide else FLOAT32_TINY)
+        ruler.row_slack = self.space.slack_at(query, length, error)
+        ruler.row_slack += 0 if self.is_wide else FLOAT32_TINY
         return ruler
 
     cdef int measure(self, Job job, Shortlist* shortlist, Py_ssize_t count) except -1 nogil:

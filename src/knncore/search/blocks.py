@@ -21,6 +21,7 @@ class Guide(NamedTuple):
     tree: Any
     depth: int
     effort: float  # of finding a row's nearest in the sample, which spans about 16 in the whole
+    spacing: float  # the distance to that nearest
 
     @property
     def share_visited(self) -> float:
@@ -55,7 +56,7 @@ def build_guide(training: Training, block_rows: int) -> Guide:
     ids, depth = training.ids, _depth(training, block_rows)
     sample = ids[:: max(len(ids) // (GUIDE_ROWS << depth), 1)]
     tree = build_tree(training._replace(ids=sample, next_copy=None), depth)
-    return Guide(tree, depth, training.probe(tree, 1))
+    return Guide(tree, depth, *training.probe(tree, 1))
 
 
 def refine(training: Training, guide: Guide, block_rows: int) -> Guide:

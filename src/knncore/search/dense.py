@@ -47,7 +47,7 @@ def dense_searcher(training: Training, metric: Metric, algorithm: str) -> Search
         return searcher
     if not can_screen:
         return _scan(training)
-    survey = Survey(training)
+    survey = Survey(training, guide or glance)
     if glance and not guide and count * space.width >= MIN_GROUPED_VALUES and survey.stops_early:
         guide = refine(training, glance, PLAIN_ROWS)  # a tile stops early if its rows are alike
     blocks = plain_blocks(training.ids) if guide is None else boxed_blocks(training, guide)
@@ -81,7 +81,7 @@ def _tree_if_faster(training: Training, guide: Guide | None, can_screen: bool) -
         effort = guide.tree_effort(training.expected_k)
     elif len(training.ids) < MIN_GUIDED_ROWS and width <= ALWAYS_BOXED_WIDTH:
         built = tree.build_tree(training)
-        effort = training.probe(built, training.expected_k + 1)
+        effort = training.probe(built, training.expected_k + 1).effort
     else:
         return None
     if not can_screen:

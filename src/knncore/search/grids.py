@@ -11,13 +11,13 @@ import numpy as np
 
 from knncore import _core
 from knncore.search.survey import Survey
-from knncore.search.training import Training
 
 HEADROOM = 4  # an int16 grid reaches this many times as far as 99% of the rows
 # Under 16-bit sums a lap's share of a row and of a query may each be 181 steps long. This length,
 # for the longest in a sample, leaves nearly every query room to keep the rows' grid.
 LAP_LENGTH = 170
 SHORT_SPAN = 62  # whole numbers that are this close fit those sums, however they are arranged
+MIN_REFINEMENT = 2  # a folded grid that is less fine than this beside the wide one gains nothing
 
 
 class Grid(NamedTuple):
@@ -27,6 +27,7 @@ class Grid(NamedTuple):
     scale: float
     has_bytes: bool
     max_residual: float = math.inf
+    fold: int = 0  # if positive, codes turn back at this size
 
 
 class Extremes(NamedTuple):
@@ -42,18 +43,19 @@ def takes_bytes(space: Any) -> bool:
     return _core.kernels.BYTE_SUM_BITS > 0 and space.norm == _core.kernels.Norm.L2
 
 
-def lattice_grid(training: Training) -> Grid | None:
+def lattice_grid(survey: Survey) -> Grid | None:
     """Return a byte grid that holds the rows exactly, if they seem to be byte-valued."""
-    space, (low, high, _) = training.geometry.space, training.extent
+    space, rows, (low, high, _) = survey.space, survey.training.rows, survey.training.extent
     if not takes_bytes(space) or space.mapping != _core.kernels.Mapping.IDENTITY:
         return None
     if high - low < 1e-300:
         return None
-    few = training.rows[:: max(len(training.rows) // 8, 1)].astype(np.float64) - low
+    few = rows[:: max(len(rows) // 8, 1)].astype(np.float64) - low
     span = 255 if _core.kernels.BYTE_SUM_BITS == 32 else SHORT_SPAN
     for scale in span // (high - low), span / (high - low):  # integers; pixels divided by 255
         steps = few * scale
-        if scale and np.abs(steps - np.rint(steps)).max() < 1e-3:
+        is_too_coarse = 0 < survey.spacing * scale < 0.5  # far clusters pass for lattice points
+        if scale and not is_too_coarse and np.abs(steps - np.rint(steps)).max() < 1e-3:
             return Grid(np.full(space.width, low + (span + 1) // 2 / scale), scale, True)
     return None
 
@@ -82,18 +84,38 @@ def usual_residual(width: int, largest_seen: float) -> float:
 
 
 def wide_grid(survey: Survey) -> Grid:
-    """Return an int16 grid for rows like the surveyed ones."""
-    space, offsets = survey.space, survey.points - survey.centre
-    norm = _core.kernels.Norm(space.norm).name
-    if norm == "L2":
+    """Return an int16 grid that spans rows like the surveyed ones."""
+    offsets, (steps, half_steps, _) = survey.points - survey.centre, _int16_limits(survey.space)
+    if survey.space.norm == _core.kernels.Norm.L2:
         lengths = np.sqrt(np.einsum("ij,ij->i", offsets, offsets))
     else:
         lengths = np.abs(offsets).max(axis=1)
     lengths.sort()
     usual = lengths[(len(lengths) - 1) * 99 // 100] or lengths[-1]
-    steps = {"L2": 32767, "L1": 16383, "LINF": 8191}[norm]  # the kernels' limits on a row
-    half_steps = {"L2": math.sqrt(space.width), "L1": space.width, "LINF": 1}[norm]
     return Grid(survey.centre, _scale(steps / HEADROOM, usual), False, 0.51 * half_steps)
+
+
+def folded_grid(survey: Survey, wide: Grid) -> Grid | None:
+    """Return a finer grid, if the wide one may blur near rows, as it does in far clusters."""
+    steps, half_steps, fineness = _int16_limits(survey.space)
+    scale = _scale(fineness * half_steps, survey.spacing)
+    if survey.spacing == 0 or scale < MIN_REFINEMENT * wide.scale:
+        return None
+    fold = steps / half_steps if survey.space.norm == _core.kernels.Norm.L2 else steps
+    return wide._replace(scale=scale, fold=int(fold))
+
+
+def _int16_limits(space: Any) -> tuple[int, float, int]:
+    """The kernels' limit on a row, the length of a step in every feature, and a folded fineness.
+
+    That is the spacing of the rows in such lengths. A finer grid has more rows near a fold.
+    """
+    kernels = _core.kernels
+    if space.norm == kernels.Norm.L2:
+        return kernels.LONGEST_CODE, math.sqrt(space.width), 24
+    if space.norm == kernels.Norm.L1:
+        return kernels.LARGEST_CODE, space.width, 48
+    return kernels.LARGEST_CODE // 2, 1, 150
 
 
 def _scale(steps: float, length: float) -> float:

@@ -12,6 +12,7 @@ from knncore.search.grids import (
     Extremes,
     Grid,
     byte_grid,
+    folded_grid,
     lattice_grid,
     takes_bytes,
     usual_residual,
@@ -20,6 +21,8 @@ from knncore.search.grids import (
 from knncore.search.survey import Survey
 from knncore.search.threads import run_chunks
 from knncore.search.training import Training
+
+FEW_SURVIVORS = 80  # with fewer, coding the rows again pays only after thousands of queries
 
 
 def can_screen(space: Any) -> bool:
@@ -54,7 +57,7 @@ def build_screen(survey: Survey, blocks: Blocks) -> tuple[Any, float]:
     if has_credits:
         # Where a few features hold most of the variance, bytes blur the rest, and stop later.
         wide, narrow = wide * survey.share_scored, narrow * max(survey.share_scored + 0.05, 0.45)
-    if lattice := lattice_grid(training):
+    if lattice := lattice_grid(survey):
         screen, extremes = pack(lattice, blocks)
         if extremes.residual < 0.01 * math.sqrt(space.width):
             return screen, narrow
@@ -66,11 +69,22 @@ def build_screen(survey: Survey, blocks: Blocks) -> tuple[Any, float]:
     may_pay = takes_bytes(space) and is_spread and wide - narrow > extra * row_seconds
     if may_pay and (grid := _promising_byte_grid(survey, pack)):
         screen, _ = pack(grid, blocks)  # if in vain, this costs what 200 queries would have saved
-        narrow += (training.probe(screen, k + 1) - k) * row_seconds
+        narrow += (training.probe(screen, k + 1).effort - k) * row_seconds
         if narrow < wide:
             return screen, narrow
         del screen
-    return pack(wide_grid(survey), blocks)[0], wide
+    return _int16_screen(survey, lambda grid: pack(grid, blocks)[0]), wide
+
+
+def _int16_screen(survey: Survey, pack: Callable[[Grid], Any]) -> Any:
+    """Return a screen on a wide grid or on a folded one, whichever leaves fewer rows."""
+    training, k, grid = survey.training, survey.training.expected_k + 1, wide_grid(survey)
+    screen, finer = pack(grid), folded_grid(survey, grid)
+    if finer is None or (effort := training.probe(screen, k).effort) < 2 * k + FEW_SURVIVORS:
+        return screen
+    folded = pack(finer)
+    # Where folds have misled a search it is repeated, which the effort does not show in full.
+    return folded if 2 * training.probe(folded, k).effort < effort else screen
 
 
 def _promising_byte_grid(
@@ -80,7 +94,7 @@ def _promising_byte_grid(
     sample = plain_blocks(survey.ids)
     grid = byte_grid(survey, lambda grid: pack(grid, sample)[1])
     screen, extremes = pack(grid, sample)
-    if survey.training.probe(screen, 2) > len(sample.ids) / 4:
+    if survey.training.probe(screen, 2).effort > len(sample.ids) / 4:
         return None
     return grid._replace(max_residual=usual_residual(survey.space.width, extremes.residual))
 

@@ -32,6 +32,10 @@ class _Map(NamedTuple):
     factors: np.ndarray = NO_VALUES
     relative: float = 0.0
     absolute: float = 0.0
+    drifts: np.ndarray | None = None  # see Space
+
+
+_UNBOUNDED = _Map("L2", "LINEAR", relative=math.inf)
 
 
 def make_geometry(metric: Metric, rows: Any, largest: float) -> Geometry:
@@ -47,7 +51,8 @@ def make_geometry(metric: Metric, rows: Any, largest: float) -> Geometry:
     if traits.norm is None:
         return Geometry(formula, None)
 
-    norm, mapping, factors, relative, absolute = _choose_map(metric, traits.norm, width, largest)
+    chosen = _choose_map(metric, traits.norm, width, largest)
+    norm, mapping, factors, relative, absolute, drifts = chosen
     # Each term of a fold adds one rounding. Minkowski's root adds up to 709 more, ln(FLOAT_MAX).
     relative += 8 * EPSILON * (width + 1000) * max(p, 1 / p)
     centre, gain, reach = NO_VALUES, 1.0, 1.0
@@ -58,9 +63,11 @@ def make_geometry(metric: Metric, rows: Any, largest: float) -> Geometry:
             return Geometry(formula, None)
     if norm == "L2" or mapping == "SCALED":
         absolute += UNDERFLOW_GAP * math.sqrt(width) * max(gain, 1.0)
-    space = kernels.Space(
-        formula, kernels.Norm[norm], kernels.Mapping[mapping], centre, factors, relative, absolute
-    )
+    if drifts is not None:
+        farthest = np.maximum(rows.max(axis=0) - centre, centre - rows.min(axis=0))
+        absolute += math.hypot(*(drifts * farthest))
+    kinds = kernels.Norm[norm], kernels.Mapping[mapping]
+    space = kernels.Space(formula, *kinds, centre, factors, relative, absolute, drifts)
     return Geometry(formula, space, 1e-20 < reach < 1e30)
 
 
@@ -71,8 +78,7 @@ def _choose_map(metric: Metric, norm: str, width: int, largest: float) -> _Map:
     if mapping == "SCALED":
         return _Map(norm, mapping, metric.params["V"] ** -0.5)
     if mapping == "LINEAR":
-        factor, condition = _cholesky(metric.params["VI"])
-        return _Map(norm, mapping, factor, relative=8 * EPSILON * width**2 * condition)
+        return _cholesky_map(metric.params["VI"])
     if mapping == "UNIT":  # a cosine is off by up to width roundings, and gap² = 2 * distance
         return _Map(norm, mapping, absolute=math.sqrt(4 * EPSILON * (width + 8)))
     return _Map(norm, mapping, absolute=1e-10 if mapping == "SPHERE" else 0.0)
@@ -88,16 +94,26 @@ def _minkowski_map(p: float, weights: np.ndarray, largest: float) -> _Map:
     return _Map("LP", "IDENTITY", factors, relative=2e-6 * max(p, 1 / p))  # for vector powers
 
 
-def _cholesky(matrix: np.ndarray) -> tuple[np.ndarray, float]:
-    """A flat L with L @ L.T = matrix, and how much the quadratic form magnifies rounding."""
-    diagonal = np.diagonal(matrix)
-    if (diagonal > 0).all():
-        scaled = matrix / np.outer(np.sqrt(diagonal), np.sqrt(diagonal))
-        least = np.linalg.eigvalsh((scaled + scaled.T) / 2)[0]
-        if least > 1e-12:
-            factor = np.linalg.cholesky((matrix + matrix.T) / 2)
-            return factor.ravel(), float(np.abs(scaled).max() / least)
-    return NO_VALUES, math.inf
+def _cholesky_map(matrix: np.ndarray) -> _Map:
+    """Factor the matrix as L @ L.T, after adding to its diagonal if it is nearly singular."""
+    is_used = matrix.any(axis=0) | matrix.any(axis=1)
+    units = np.sqrt(np.abs(np.diagonal(matrix)))
+    divisors = np.where(is_used, units, 1.0)
+    with np.errstate(all="ignore"):
+        scaled = matrix / divisors / divisors[:, None]
+    rounding = 8 * EPSILON * len(matrix) ** 2 * max(float(np.abs(scaled).max()), 1.0)
+    if not rounding < MAX_RELATIVE_ERROR:
+        return _UNBOUNDED
+    scaled = (scaled + scaled.T) / 2
+    least = float(np.linalg.eigvalsh(scaled)[0])
+    is_regular = rounding < least * MAX_RELATIVE_ERROR / 2
+    ridge = 0.0 if is_regular else rounding + max(-least, 0.0)
+    if ridge > MAX_RELATIVE_ERROR:
+        return _UNBOUNDED
+    factor = (units[:, None] * np.linalg.cholesky(scaled + ridge * np.eye(len(matrix)))).ravel()
+    if is_regular:
+        return _Map("L2", "LINEAR", factor, relative=rounding / least)
+    return _Map("L2", "LINEAR", factor, drifts=2 * math.sqrt(ridge) * units)
 
 
 def rough_centre(points: np.ndarray) -> np.ndarray:

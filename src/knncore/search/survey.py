@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from knncore import _core
+from knncore.search.blocks import Guide
 from knncore.search.rows import sample_places
 from knncore.search.spaces import rough_centre
 from knncore.search.training import Training
@@ -17,8 +18,9 @@ GLANCE_ROWS, GLANCE_QUERIES = 128, 7
 class Survey:
     """A sample of the training rows. Each finding is worked out when it is first needed."""
 
-    def __init__(self, training: Training) -> None:
+    def __init__(self, training: Training, guide: Guide | None) -> None:
         self.training, self.space = training, training.geometry.space
+        self.spacing = self.space.gap_at(guide.spacing) if guide else 0.0  # between near points
 
     @cached_property
     def ids(self) -> np.ndarray:

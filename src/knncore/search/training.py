@@ -12,6 +12,13 @@ Ids = np.ndarray | range  # row numbers: in int32, or in even steps from 0
 _PROBE_PLACES = np.arange(1, 49) * 0.6180339887 % 1  # spread evenly, in step with no period
 
 
+class Probe(NamedTuple):
+    """How a typical query fares."""
+
+    effort: float  # the rows and boxes that are scored in float64
+    distance: float  # to its last neighbour
+
+
 class Training(NamedTuple):
     """Checked rows, their metric, and the hints that shape an index without changing answers."""
 
@@ -36,11 +43,12 @@ class Training(NamedTuple):
             return ids[places]
         return np.asarray(places if ids.step == 1 else ids.step * places, np.int32)
 
-    def probe(self, engine: Any, k: int) -> float:
-        """Return the rows and boxes that an engine scores in float64 for a typical query."""
+    def probe(self, engine: Any, k: int) -> Probe:
+        """Search an engine for a few of the rows."""
         width = self.rows.shape[1]
         count = 48 if width <= 8 else 12 if width < 64 else 5  # narrow rows are a closer call
         picks = (_PROBE_PLACES[:count] * len(self.ids)).astype(np.intp)
         shape = len(picks), min(k, engine.count)
-        outputs = np.empty(shape), np.empty(shape, np.int64)
-        return engine.nearest(self.rows[self.pick(picks)], *outputs) / len(picks)
+        distances = np.empty(shape)
+        effort = engine.nearest(self.rows[self.pick(picks)], distances, np.empty(shape, np.int64))
+        return Probe(effort / count, sorted(distances[:, -1].tolist())[count // 2])
