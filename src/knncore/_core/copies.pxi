@@ -30,7 +30,7 @@ def link_copies(matrix, int32_t[::1] table, int32_t[::1] next_copy, Py_ssize_t s
     with nogil:
         while stop > start:
             count = min(stop - start, <Py_ssize_t>HASH_BATCH)
-            for i in range(count):
+            for i in range(count - 1, -1, -1):  # forwards through memory
                 slots[i] = (hash_bytes(rows.address(stop - 1 - i), size) >> 32) * n_slots >> 32
                 prefetch(&table[slots[i]])
             for i in range(count):

@@ -73,12 +73,12 @@ def plain_blocks(ids: Ids) -> Blocks:
 def boxed_blocks(training: Training, guide: Guide) -> Blocks:
     """Return blocks of nearby rows."""
     ids, rows = training.ids, training.rows
-    leaves = np.empty(len(rows), np.int32)
-    run_chunks(
-        lambda start, stop: guide.tree.locate(rows[start:stop], leaves[start:stop]),
-        len(rows),
-        10e-9 + rows.shape[1] * 0.2e-9,
-        training.n_jobs,
-    )
-    order, starts = guide.tree.group(leaves if len(ids) == len(rows) else leaves[ids])
+    leaves = np.empty(len(ids), np.int32)
+
+    def locate(start: int, stop: int) -> None:
+        some = rows[start:stop] if len(ids) == len(rows) else rows.take(ids[start:stop], axis=0)
+        guide.tree.locate(some, leaves[start:stop])
+
+    run_chunks(locate, len(ids), 10e-9 + rows.shape[1] * 0.2e-9, training.n_jobs)
+    order, starts = guide.tree.group(leaves)
     return Blocks(training.pick(order), starts, guide)
