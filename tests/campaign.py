@@ -56,6 +56,7 @@ DISTRIBUTIONS = (
     lambda rng, shape: rng.poisson(3, shape) * (rng.random(shape) < 0.15),
     lambda rng, shape: repeated(rng, shape, 10.0 ** rng.integers(-16, -1)),
     lambda rng, shape: rng.normal(size=shape) - 10.0 ** rng.integers(3, 14) * missing(rng, shape),
+    lambda rng, shape: rng.normal(size=shape) * 10.0 ** rng.uniform(-5, 5, (shape[0], 1)),
     repeated,
     with_outliers,
     low_rank,

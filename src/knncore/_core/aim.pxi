@@ -57,7 +57,8 @@ cdef void code_queries(
     round_to_grid(grid, points, fill(grid.scale), codes)
     store(&peaks[0], length_in_steps(grid, LINF, points) if grid.bytes else fill(0))
     for lane in range(count):
-        aims[lane].length, aims[lane].abandoned = lengths[lane], not lengths[lane] < FARTHEST
+        aims[lane].length = lengths[lane]
+        aims[lane].abandoned |= not lengths[lane] < FARTHEST
         aims[lane].unit = 1 if aims[lane].abandoned else unit_for(
             grid, lengths[lane], peaks[lane], codes.residuals[lane]
         )

@@ -229,4 +229,5 @@ class Screen(Scan):
         next_copy: _Ids | None,
         coded: CodedRows,
         guide: Tree | None,
+        outer: Screen | None,
     ) -> None: ...

@@ -2,7 +2,8 @@
 # the sweep hopes for a tighter one, which is checked afterwards.
 #
 # With a guide, a shallow tree whose leaves are the blocks, a query starts in its own block, and
-# skips those whose boxes are out of reach.
+# skips those whose boxes are out of reach. Rows of very different lengths come in layers instead,
+# each a screen with its own grid over a stretch of the same ids.
 
 cdef enum:
     # A run's codes stay in the second-level cache, and its merits in the first.
@@ -32,10 +33,14 @@ cdef struct Run:
 cdef class Screen(Scan):
     cdef CodedRows coded
     cdef Tree guide
+    cdef Screen outer  # the next layer
 
-    def __init__(self, formula, space, rows, ids, next_copy, CodedRows coded, Tree guide):
+    def __init__(self, formula, space, rows, ids, next_copy, coded, guide, outer):
         Scan.__init__(self, formula, space, rows, ids, next_copy)
-        self.coded, self.guide, self.is_shuffled = coded, guide, guide is not None
+        self.coded, self.guide, self.outer = coded, guide, outer
+        self.is_shuffled = guide is not None or outer is not None
+        if outer is not None:
+            self.id_buffer, self.ids = self.outer.id_buffer, self.outer.ids
 
     cdef open(self, Job job):
         Scan.open(self, job)
@@ -51,8 +56,6 @@ cdef class Screen(Scan):
         sweep.codes.words, sweep.codes.pitch = sweep.merits + n_merits, LANES
         sweep.codes.sizes = <Size*>(laps + job.batch * grid.n_laps)
         sweep.tile.n_words, sweep.tile.n_credits = grid.n_words, grid.n_credits
-        sweep.first = job.share_start(self.coded.n_blocks, 0)
-        sweep.after = job.share_start(self.coded.n_blocks, 1)
         sweep.caution = caution_for(self.coded) if job.k else 1
         for i in range(job.batch):
             sweep.aims[i].words = sweep.codes.words + (LANES + i) * grid.n_words
@@ -69,19 +72,32 @@ cdef class Screen(Scan):
         cdef Shortlist* abandoned[MAX_BATCH]
         cdef Py_ssize_t i, n_abandoned = 0
         for i in range(count):
+            sweep.aims[i].abandoned = False
+        self.sweep_layers(job, sweep, count, True)
+        for i in range(count):
+            abandoned[n_abandoned] = &job.shortlists[i]
+            n_abandoned += sweep.aims[i].abandoned
+        if job.n_shares == 1:
+            return self.scan(job, abandoned, n_abandoned, 0, self.count)
+        return self.scan(job, abandoned, n_abandoned, self.coded.starts[sweep.first],
+                         self.coded.starts[sweep.after])
+
+    cdef int sweep_layers(
+        self, Job job, Sweep* sweep, Py_ssize_t count, bint is_first
+    ) except -1 nogil:
+        cdef Py_ssize_t i
+        sweep.first = job.share_start(self.coded.n_blocks, 0)
+        sweep.after = job.share_start(self.coded.n_blocks, 1)
+        for i in range(count):
             if i % LANES == 0:
                 self.place_queries(job, i, count, job.strip)
                 code_queries(&sweep.aims[i], min(count - i, <Py_ssize_t>LANES), self.coded,
                              job.strip, &sweep.codes)
-            self.enlist(job, sweep, i)
+            self.enlist(job, sweep, i, is_first)
         self.sweep_share(job, sweep, count)
         if sweep.caution < 1 and self.recall_hasty(job, sweep, count):
             self.sweep_share(job, sweep, count)
-        for i in range(count):
-            abandoned[n_abandoned] = &job.shortlists[i]
-            n_abandoned += sweep.aims[i].abandoned
-        return self.scan(job, abandoned, n_abandoned, self.coded.starts[sweep.first],
-                         self.coded.starts[sweep.after])
+        return 0 if self.outer is None else self.outer.sweep_layers(job, sweep, count, False)
 
     cdef int sweep_share(self, Job job, Sweep* sweep, Py_ssize_t count) except -1 nogil:
         cdef Py_ssize_t i
@@ -120,20 +136,28 @@ cdef class Screen(Scan):
             sweep.caution = 1
         return n_hasty > 0
 
-    cdef inline void enlist(self, Job job, Sweep* sweep, Py_ssize_t i) noexcept nogil:
+    cdef inline int enlist(
+        self, Job job, Sweep* sweep, Py_ssize_t i, bint is_first
+    ) except -1 nogil:
         cdef Shortlist* shortlist = &job.shortlists[i]
         cdef Aim* aim = &sweep.aims[i]
         cdef Py_ssize_t j
         cdef Ruler ruler = take_aim(aim, self.coded, self.space, shortlist.query, &sweep.codes,
                                     i % LANES)
         set_caution(&ruler, &self.coded.grid, sweep.caution)
-        restart(shortlist, ruler, self.space)
+        if is_first or aim.abandoned or shortlist.is_blank:
+            restart(shortlist, ruler, self.space)
+        else:
+            self.close(job, shortlist)
+            self.keep_winners(job, shortlist)
+            resume(shortlist, ruler, self.space)
         self.follow_limit(sweep, shortlist, i)
         aim.home = -1 if self.guide is None else (
             job.leaves[shortlist.number] - self.coded.n_blocks
         )
         for j in range(self.coded.boxes.width):
             sweep.leading[j * MAX_BATCH + i] = sweep.codes.leading[j][i % LANES] * aim.unit
+        return 0
 
     cdef inline void follow_limit(
         self, Sweep* sweep, const Shortlist* shortlist, Py_ssize_t i

@@ -22,16 +22,20 @@ cdef struct Shortlist:
     bint is_blank  # a query with no direction, at distance 1 from every row: no search is needed
 
 
+cdef inline void resume(Shortlist* shortlist, Ruler ruler, Space space) noexcept nogil:
+    """Go on, from a settled list, with scores of this kind."""
+    shortlist.ruler, shortlist.review_at = ruler, shortlist.count + (shortlist.k or CROWD)
+    shortlist.limit = limit_from_distance(&ruler, space, shortlist.reach)
+
+
 cdef inline void restart(Shortlist* shortlist, Ruler ruler, Space space) noexcept nogil:
     """Empty the list, to be filled with scores of this kind."""
-    shortlist.ruler = ruler
     shortlist.settled = shortlist.count = shortlist.measured = shortlist.tally = 0
     if shortlist.k:
         shortlist.limit = shortlist.reach = -INFINITY if shortlist.is_blank else INFINITY
-        shortlist.review_at = shortlist.k
+        shortlist.ruler, shortlist.review_at = ruler, shortlist.k
     else:
-        shortlist.limit = limit_from_distance(&ruler, space, shortlist.reach)
-        shortlist.review_at = CROWD
+        resume(shortlist, ruler, space)
 
 
 cdef inline Py_ssize_t put_lanes(

@@ -15,6 +15,7 @@ from knncore.search.blocks import (
     plain_blocks,
     refine,
 )
+from knncore.search.layers import may_need_layers
 from knncore.search.metrics import Metric
 from knncore.search.searcher import Searcher
 from knncore.search.survey import Survey
@@ -48,11 +49,13 @@ def dense_searcher(training: Training, metric: Metric, algorithm: str) -> Search
     if not can_screen:
         return _scan(training)
     survey = Survey(training, guide or glance)
+    if algorithm == "auto" and guide and _beats_layers(survey, guide):
+        return _tree(training, guide.tree_effort(training.expected_k))
     if glance and not guide and count * space.width >= MIN_GROUPED_VALUES and survey.stops_early:
         guide = refine(training, glance, PLAIN_ROWS)  # a tile stops early if its rows are alike
     blocks = plain_blocks(training.ids) if guide is None else boxed_blocks(training, guide)
-    engine, seconds = screen.build_screen(survey, blocks)
-    return Searcher("screen", engine, seconds, SCAN_BATCH, divides_rows=guide is None)
+    engine, seconds, is_layered = screen.build_screen(survey, blocks)
+    return Searcher("screen", engine, seconds, SCAN_BATCH, divides_rows=not (guide or is_layered))
 
 
 def _needs_no_trial(training: Training) -> bool:
@@ -98,6 +101,13 @@ def _beats_screen(training: Training, guide: Guide) -> bool:
     even_at = 580 if _has_packets(training) else 430
     even_at *= (4 / _core.kernels.VECTOR_LANES) ** 0.5  # the screen gains more from wide vectors
     return guide.effort * training.geometry.space.width**0.68 < even_at
+
+
+def _beats_layers(survey: Survey, guide: Guide) -> bool:
+    """Whether the rows may need a screen in layers, which has no boxes, and a tree is faster."""
+    training = survey.training
+    seconds = tree.query_seconds(training, guide.tree_effort(training.expected_k))
+    return seconds < screen.query_seconds(training) and may_need_layers(survey)
 
 
 def _glance(training: Training) -> Guide | None:

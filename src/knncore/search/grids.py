@@ -85,14 +85,13 @@ def usual_residual(width: int, largest_seen: float) -> float:
 
 def wide_grid(survey: Survey) -> Grid:
     """Return an int16 grid that spans rows like the surveyed ones."""
-    offsets, (steps, half_steps, _) = survey.points - survey.centre, _int16_limits(survey.space)
-    if survey.space.norm == _core.kernels.Norm.L2:
-        lengths = np.sqrt(np.einsum("ij,ij->i", offsets, offsets))
-    else:
-        lengths = np.abs(offsets).max(axis=1)
-    lengths.sort()
-    usual = lengths[(len(lengths) - 1) * 99 // 100] or lengths[-1]
-    return Grid(survey.centre, _scale(steps / HEADROOM, usual), False, 0.51 * half_steps)
+    return grid_reaching(survey.space, survey.centre, HEADROOM * survey.usual_length)
+
+
+def grid_reaching(space: Any, centre: np.ndarray, length: float) -> Grid:
+    """Return an int16 grid that holds the points up to this length from a centre."""
+    steps, half_steps, _ = _int16_limits(space)
+    return Grid(centre, _scale(steps, length), False, 0.51 * half_steps)
 
 
 def folded_grid(survey: Survey, wide: Grid) -> Grid | None:

@@ -1,15 +1,13 @@
-"""Coding the rows for the screen, in bytes where that pays, and the cost of its queries."""
+"""Choosing the codes of the screen, and the cost of its queries."""
 
 import math
-from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from knncore import _core
 from knncore.search.blocks import Blocks, Guide, plain_blocks
 from knncore.search.grids import (
-    Extremes,
     Grid,
     byte_grid,
     folded_grid,
@@ -18,11 +16,21 @@ from knncore.search.grids import (
     usual_residual,
     wide_grid,
 )
+from knncore.search.layers import blurs_short_rows, layered_screen, may_need_layers
+from knncore.search.packing import Packer
 from knncore.search.survey import Survey
-from knncore.search.threads import run_chunks
 from knncore.search.training import Training
 
 FEW_SURVIVORS = 80  # with fewer, coding the rows again pays only after thousands of queries
+MANY_PROBES = 32  # where the few queries that defeat the screen may take most of the time
+
+
+class Screen(NamedTuple):
+    """A compiled screen."""
+
+    engine: Any
+    seconds: float  # of a query
+    is_layered: bool = False
 
 
 def can_screen(space: Any) -> bool:
@@ -40,83 +48,84 @@ def query_seconds(training: Training, has_bytes: bool = False, guide: Guide | No
     per_row = (words + 2) * 0.07e-9 * (8 / kernels.VECTOR_LANES) ** 1.3 / 8
     if guide is not None:
         per_row = (per_row + 0.035e-9) * guide.share_visited
-    return 0.6e-6 + space.width * 3e-9 + len(training.ids) * per_row
+    return _coding_seconds(training) + len(training.ids) * per_row
 
 
-def build_screen(survey: Survey, blocks: Blocks) -> tuple[Any, float]:
-    """Return a screen over the training rows, and the time of a query."""
-    training, space, k = survey.training, survey.space, survey.training.expected_k
-    order, has_credits = np.arange(space.width, dtype=np.int32), False
+def _coding_seconds(training: Training) -> float:
+    return 0.6e-6 + training.geometry.space.width * 3e-9
+
+
+def _row_seconds(training: Training) -> float:
+    """What one more survivor costs, with the hits that come with it."""
+    return 65e-9 + training.rows.strides[0] * 0.035e-9
+
+
+def _survivor_seconds(training: Training, engine: Any, fewest_probes: int = 1) -> float:
+    """What a probe of a screen spends on rows that are not among its neighbours."""
+    k = training.expected_k
+    return (training.probe(engine, k + 1, fewest_probes).effort - k) * _row_seconds(training)
+
+
+def build_screen(survey: Survey, blocks: Blocks) -> Screen:
+    """Return a screen over the training rows, in bytes where that pays."""
+    training, space = survey.training, survey.space
+    packer = Packer(training, blocks, np.arange(space.width, dtype=np.int32))
     if blocks.guide is not None and space.width > _core.kernels.WIDEST_BOX:
-        order, has_credits = survey.order, survey.stops_early
-
-    def pack(grid: Grid, blocks: Blocks) -> tuple[Any, Extremes]:
-        return _pack(training, grid, blocks, order, has_credits)
-
+        packer = Packer(training, blocks, survey.order, survey.stops_early)
     wide, narrow = (query_seconds(training, has_bytes, blocks.guide) for has_bytes in (False, True))
-    if has_credits:
+    if packer.has_credits:
         # Where a few features hold most of the variance, bytes blur the rest, and stop later.
         wide, narrow = wide * survey.share_scored, narrow * max(survey.share_scored + 0.05, 0.45)
     if lattice := lattice_grid(survey):
-        screen, extremes = pack(lattice, blocks)
+        engine, extremes = packer.pack(lattice)
         if extremes.residual < 0.01 * math.sqrt(space.width):
-            return screen, narrow
-    # What one more survivor costs, with the hits that come with it.
-    row_seconds = 65e-9 + training.rows.strides[0] * 0.035e-9
-    extra = k + 12  # bytes rarely add fewer survivors
+            return Screen(engine, narrow)
     # Where boxes prune, neighbours are too close for bytes.
     is_spread = blocks.guide is None or blocks.guide.share_visited == 1
-    may_pay = takes_bytes(space) and is_spread and wide - narrow > extra * row_seconds
-    if may_pay and (grid := _promising_byte_grid(survey, pack)):
-        screen, _ = pack(grid, blocks)  # if in vain, this costs what 200 queries would have saved
-        narrow += (training.probe(screen, k + 1).effort - k) * row_seconds
-        if narrow < wide:
-            return screen, narrow
-        del screen
-    return _int16_screen(survey, lambda grid: pack(grid, blocks)[0]), wide
+    extra = (training.expected_k + 12) * _row_seconds(training)  # bytes rarely add fewer survivors
+    may_pay = takes_bytes(space) and is_spread and wide - narrow > extra
+    if may_pay and (grid := _promising_byte_grid(survey, packer)):
+        engine, _ = packer.pack(grid)  # if in vain, this costs what 200 queries would have saved
+        if (seconds := narrow + _survivor_seconds(training, engine)) < wide:
+            return Screen(engine, seconds)
+        del engine
+    return _int16_screen(survey, packer, wide)
 
 
-def _int16_screen(survey: Survey, pack: Callable[[Grid], Any]) -> Any:
-    """Return a screen on a wide grid or on a folded one, whichever leaves fewer rows."""
-    training, k, grid = survey.training, survey.training.expected_k + 1, wide_grid(survey)
-    screen, finer = pack(grid), folded_grid(survey, grid)
-    if finer is None or (effort := training.probe(screen, k).effort) < 2 * k + FEW_SURVIVORS:
-        return screen
-    folded = pack(finer)
-    # Where folds have misled a search it is repeated, which the effort does not show in full.
-    return folded if 2 * training.probe(folded, k).effort < effort else screen
-
-
-def _promising_byte_grid(
-    survey: Survey, pack: Callable[[Grid, Blocks], tuple[Any, Extremes]]
-) -> Grid | None:
+def _promising_byte_grid(survey: Survey, packer: Packer) -> Grid | None:
     """Return a byte grid, unless it cannot tell even the sample's rows apart."""
-    sample = plain_blocks(survey.ids)
-    grid = byte_grid(survey, lambda grid: pack(grid, sample)[1])
-    screen, extremes = pack(grid, sample)
-    if survey.training.probe(screen, 2).effort > len(sample.ids) / 4:
+    packer = packer._replace(blocks=plain_blocks(survey.ids))
+    grid = byte_grid(survey, lambda grid: packer.pack(grid)[1])
+    engine, extremes = packer.pack(grid)
+    if survey.training.probe(engine, 2).effort > len(survey.ids) / 4:
         return None
     return grid._replace(max_residual=usual_residual(survey.space.width, extremes.residual))
 
 
-def _pack(
-    training: Training, grid: Grid, blocks: Blocks, order: np.ndarray, has_credits: bool
-) -> tuple[Any, Extremes]:
-    """Code the rows of some blocks, with their features in an order, and return their screen."""
-    kernels, space, count = _core.kernels, training.geometry.space, len(blocks.ids)
-    guide = blocks.guide and blocks.guide.tree
-    coded = kernels.CodedRows(space, *grid, blocks.starts, order, has_credits, guide is not None)
-    screen = kernels.Screen(*training._replace(ids=blocks.ids).engine_arguments, coded, guide)
-    found, n_blocks = [], len(blocks.starts) - 1
-    run_chunks(
-        lambda start, stop: found.append(coded.pack(screen, start, stop)),
-        n_blocks,
-        count / n_blocks * (25e-9 + space.width * 0.4e-9),
-        training.n_jobs,
-    )
-    each_extremes, strays = zip(*found, strict=True)
-    extremes = Extremes(*map(max, zip(*each_extremes, strict=True)))
-    lengths, places = np.concatenate(strays, axis=1)
-    by_length = np.argsort(lengths)
-    coded.seal(extremes, places[by_length].astype(np.int64), lengths[by_length])
-    return screen, extremes
+def _int16_screen(survey: Survey, packer: Packer, seconds: float) -> Screen:
+    """Return a screen on one grid that spans the rows or, if that blurs them, the best remedy."""
+    training, grid = survey.training, wide_grid(survey)
+    finer, has_spread = folded_grid(survey, grid), may_need_layers(survey)
+    if not (finer or has_spread):
+        return Screen(packer.pack(grid)[0], seconds)
+
+    def probed(engine: Any, least: float, is_layered: bool = False) -> tuple[Screen, bool]:
+        extra = _survivor_seconds(training, engine, MANY_PROBES)
+        return Screen(engine, least + extra, is_layered), extra > few
+
+    few = (training.expected_k + FEW_SURVIVORS) * _row_seconds(training)
+    best, is_blurred, unboxed = Screen(None, math.inf), True, query_seconds(training)
+    if not (has_spread and blurs_short_rows(survey, grid)):
+        best, is_blurred = probed(packer.pack(grid)[0], seconds)
+    if has_spread and best.seconds > 1.5 * unboxed + few:
+        engine, n_layers = layered_screen(survey)
+        layered = probed(engine, unboxed + n_layers * _coding_seconds(training), is_layered=True)
+        if layered[0].seconds < best.seconds:
+            best, is_blurred = layered
+    # A fold comes last, and has to win clearly. A probe may miss its costs: searches that are
+    # repeated, and the scan for any query whose neighbours lie in another cluster.
+    if finer and is_blurred:
+        folded, _ = probed(packer.pack(finer)[0], seconds)
+        if 2 * folded.seconds - seconds < best.seconds:
+            return folded
+    return best

@@ -2,6 +2,7 @@
 
 import math
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -13,6 +14,13 @@ from knncore.search.training import Training
 
 FEWEST_ROWS, MOST_ROWS, ROWS_PER_PICK = 32, 256, 16  # of the sample
 GLANCE_ROWS, GLANCE_QUERIES = 128, 7
+
+
+def lengths_of(space: Any, offsets: np.ndarray) -> np.ndarray:
+    """Return the sizes that limit the int16 codes of some points, given from a grid's centre."""
+    if space.norm == _core.kernels.Norm.L2:
+        return np.sqrt(np.einsum("ij,ij->i", offsets, offsets))
+    return np.abs(offsets).max(axis=1)
 
 
 class Survey:
@@ -38,6 +46,27 @@ class Survey:
     def centre(self) -> np.ndarray:
         """A point among them that outliers do not move."""
         return rough_centre(self.points)
+
+    @cached_property
+    def _lengths(self) -> np.ndarray:
+        """Their lengths from that centre, in order."""
+        return np.sort(lengths_of(self.space, self.points - self.centre))
+
+    @property
+    def short_length(self) -> float:
+        """The length that a fifth of them keep within."""
+        return float(self._lengths[len(self._lengths) // 5])
+
+    @property
+    def thinnest_shell(self) -> float:
+        """The least range of lengths that holds an eighth of them, and six at least."""
+        count = min(max(len(self._lengths) // 8, 6), len(self._lengths)) - 1
+        return float((self._lengths[count:] - self._lengths[: -count or None]).min())
+
+    @property
+    def usual_length(self) -> float:
+        """The length that 99% of them keep within."""
+        return float(self._lengths[(len(self._lengths) - 1) * 99 // 100] or self._lengths[-1])
 
     @cached_property
     def _offsets(self) -> np.ndarray:
