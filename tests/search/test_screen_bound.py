@@ -151,6 +151,25 @@ def test_no_neighbour_is_pruned_from_the_tree(twist):
 
 
 @cache
+def on_a_lattice(metric, scale):
+    """Whole boxes of rows lie at, or a rounding error from, the radius. One row is all zero."""
+    X = np.indices((41, 41)).reshape(2, -1).T * scale
+    return Problem(X, np.r_[X[::97], X[::211] * 1.5], metric)
+
+
+@pytest.mark.parametrize("metric", [*NORMS, "sqeuclidean", "cosine", "haversine"])
+def test_the_tree_counts_a_whole_box_only_if_every_row_is_within_reach(metric):
+    for scale in 0.025, np.float32(1 / 64):
+        problem = on_a_lattice(metric, scale)
+        index = problem.index("kd_tree")
+        for place in 100, 900, 1640, -1:
+            at = problem.distances[:, place]
+            for radii in at, np.nextafter(at, 0), at * 0 + 0.999, at + np.inf:
+                expected = (problem.distances <= radii[:, None]).sum(axis=1)
+                assert np.array_equal(index.count_within(problem.Q, radii), expected)
+
+
+@cache
 def on_a_line(width, metric):
     rows = np.tile(R(0).normal(size=(500, 1)), width)
     return Problem(rows[200:], rows[:200] * R(1).choice([1, 30], (200, 1)), metric)

@@ -67,3 +67,12 @@ cdef inline double limit_from_distance(
     if ruler.scoring == FINAL:
         return distance
     return score_above(ruler, space.gap_at(distance) * ruler.units_per_gap)
+
+
+cdef inline double sure_score(const Ruler* ruler, Space space, double distance) noexcept nogil:
+    """Every row up to this score in a tree is within the distance. It may be negative."""
+    cdef double gap = min(space.gap_at(distance), 1e140)  # so that no such distance overflows
+    gap = gap / (ruler.stretch * ruler.stretch) - ruler.row_slack
+    if gap <= 0 or space.norm == LP:
+        return -1
+    return raise_to(gap, ruler.p) / ruler.stretch - TINY_SCORE

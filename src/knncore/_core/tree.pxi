@@ -57,11 +57,7 @@ cdef class Tree(Engine):
     def split(self, Py_ssize_t node, int levels):
         """Step 2: split a node, and its descendants for some levels."""
         cdef Layout* tree = &self.layout
-        cdef Py_ssize_t first = node, after = node + 1
-        while first < tree.n_leaves:
-            first, after = 2 * first, 2 * after
-        cdef Span span = Span(tree.starts[first - tree.n_leaves], 0)
-        span.count = tree.starts[after - tree.n_leaves] - span.start
+        cdef Span span = span_of(tree, node)
         cdef Buffer memory = Buffer(scratch_bytes(span.count))
         cdef Scratch scratch = scratch_in(memory.data, span.count)
         with nogil:
@@ -193,7 +189,9 @@ cdef class Tree(Engine):
         cdef Layout* tree = &self.layout
         cdef const double* factors = &self.space.factors[0]
         cdef Query query = Query(point, tree.width, factors, self.formula.p)
-        cdef Walk walk = Walk(tree, shortlist, query, 0)
+        cdef Walk walk = Walk(tree, shortlist, query, 0, -1)
+        if job.counts_only and self.next_copy is None and not shortlist.is_blank:
+            walk.sure = sure_score(&shortlist.ruler, self.space, shortlist.reach)
         if self.is_wide:
             return walk_tree(<double*>tree.columns, self, job, &walk, job.leaves[shortlist.number])
         return walk_tree(<float*>tree.columns, self, job, &walk, job.leaves[shortlist.number])

@@ -35,6 +35,15 @@ cdef inline Real* box_group(Real* tag, const Layout* tree, Py_ssize_t group) noe
     return <Real*>tree.boxes + group * tree.width * 2 * FAN
 
 
+cdef inline Span span_of(const Layout* tree, Py_ssize_t node) noexcept nogil:
+    """The slots of the rows under a node."""
+    cdef Py_ssize_t first = node, after = node + 1
+    while first < tree.n_leaves:
+        first, after = 2 * first, 2 * after
+    cdef Py_ssize_t start = tree.starts[first - tree.n_leaves]
+    return Span(start, tree.starts[after - tree.n_leaves] - start)
+
+
 cdef inline Cut widest_axis(const Real* columns, const Layout* tree, Span span) noexcept nogil:
     """The feature that varies most over some evenly spaced vectors of rows, and its mean."""
     cdef Py_ssize_t i, axis, n_vectors = min(span.count // LANES, 64 // LANES)

@@ -5,12 +5,14 @@
 
 cdef enum:
     POLL_ROWS = 4096
+    MANY_FOUND = 64  # with fewer rows in reach, whole boxes seldom are
 
 cdef struct Walk:
     const Layout* tree
     Shortlist* shortlist
     Query query
     Py_ssize_t effort  # not yet reported to the job
+    double sure  # rows up to this score may be counted unseen; negative if none may
 
 
 cdef inline int scan_leaves(
@@ -48,26 +50,29 @@ cdef inline int scan_leaves(
     return 0
 
 
-cdef inline unsigned score_boxes(
-    NormTerm* term, Real* tag, Walk* walk, Py_ssize_t group, double* scores
+cdef inline void score_boxes(
+    NormTerm* term, Real* tag, Walk* walk, Py_ssize_t group, bint far_side, double* scores
 ) noexcept nogil:
-    """Score a group's boxes, and return the mask of those within the limit."""
+    """Score a group's boxes by their nearest points, or by their farthest."""
     cdef const Real* boxes = box_group(tag, walk.tree, group)
     cdef Sums sums[FAN_VECTORS]
     cdef Py_ssize_t j, v
-    cdef Reals q, nearest
+    cdef Reals q, low, high
     for v in range(FAN_VECTORS):
         sums[v].main = sums[v].divisor = fill(0)
     for j in range(walk.query.width):
         q = fill(walk.query.values[j])
         for v in range(FAN_VECTORS):
-            nearest = maximum(q, load(boxes + 2 * j * FAN + v * LANES))
-            nearest = minimum(nearest, load(boxes + (2 * j + 1) * FAN + v * LANES))
-            accumulate(term, &sums[v], nearest, q, &walk.query, j)
+            low = load(boxes + 2 * j * FAN + v * LANES)
+            high = load(boxes + (2 * j + 1) * FAN + v * LANES)
+            if far_side:
+                accumulate(term, &sums[v], maximum(subtract(q, low), subtract(high, q)), fill(0),
+                           &walk.query, j)
+            else:
+                accumulate(term, &sums[v], minimum(maximum(q, low), high), q, &walk.query, j)
     for v in range(FAN_VECTORS):
         store(scores + v * LANES, sums[v].main)
     walk.effort += 2 * FAN
-    return boxes_within(scores, walk.shortlist.limit)
 
 
 cdef inline unsigned boxes_within(const double* scores, double limit) noexcept nogil:
@@ -88,13 +93,30 @@ cdef inline int nearest_box(const double* scores, unsigned mask) noexcept nogil:
     return nearest
 
 
+cdef unsigned count_inside(
+    NormTerm* term, Real* tag, Walk* walk, Py_ssize_t group, unsigned mask
+) noexcept nogil:
+    """Count the rows of the masked nodes that lie wholly within reach, and return the others."""
+    cdef double scores[FAN]
+    score_boxes(term, tag, walk, group, True, scores)
+    cdef unsigned inside = mask & boxes_within(scores, walk.sure)
+    mask &= ~inside
+    while inside:
+        walk.shortlist.tally += span_of(walk.tree, group * FAN + lowest_bit(inside)).count
+        inside &= inside - 1
+    return mask
+
+
 cdef inline int visit_group(
     NormTerm* term, Real* columns, Engine engine, Job job, Walk* walk, Py_ssize_t group,
     unsigned mask,
 ) except -1 nogil:
     """Search the masked nodes of a group."""
     cdef double scores[FAN]
-    mask &= score_boxes(term, columns, walk, group, scores)
+    score_boxes(term, columns, walk, group, False, scores)
+    mask &= boxes_within(scores, walk.shortlist.limit)
+    if walk.sure >= 0 and mask and walk.shortlist.tally + walk.shortlist.count > MANY_FOUND:
+        mask = count_inside(term, columns, walk, group, mask)
     if not mask:
         return 0
     if group * FAN + lowest_bit(mask) >= walk.tree.n_leaves:
