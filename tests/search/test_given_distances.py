@@ -42,6 +42,18 @@ def test_only_stored_distances_are_neighbours():
         index.nearest(graph, 3)
 
 
+@pytest.mark.parametrize("n_rows", [3, 300])
+def test_a_distance_stored_in_parts_is_their_sum_and_counts_once(n_rows):
+    offsets = [0, 3] + [5] * (n_rows - 1)
+    graph = sparse.csr_array(([1.0, 3, 4, 2, 1], [2, 1, 2, 2, 0], offsets), shape=(n_rows, n_rows))
+    index = make_index(graph, "precomputed")
+    assert_same(index.nearest(graph[:2], 2), ([[3, 5], [1, 2]], [[1, 2], [0, 2]]))
+    assert index.within(None, 9).distances.tolist() == [3, 5, 1, 2]
+    with pytest.raises(ValueError, match="have only 2"):
+        index.nearest(graph[:1], 3)
+    assert graph.indices.tolist() == [2, 1, 2, 2, 0]
+
+
 @pytest.mark.parametrize(("value", "message"), [(-1, "Negative"), (np.nan, "NaN")])
 @pytest.mark.parametrize("form", [np.asarray, stored_whole])
 def test_what_is_no_distance_is_refused(form, value, message):

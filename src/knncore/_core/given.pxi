@@ -1,5 +1,18 @@
 # Distances that the caller has already computed, and has checked: only selection is left.
 
+def repeats_a_column(const int64_t[::1] offsets, const int32_t[::1] columns, Py_ssize_t width):
+    """Say whether a checked CSR matrix, in any order, stores one place twice."""
+    cdef int64_t[::1] last_rows = np.zeros(width, np.int64)  # that have each column, from 1
+    cdef Py_ssize_t row, i
+    cdef bint found = False
+    with nogil:
+        for row in range(1, offsets.shape[0]):
+            for i in range(offsets[row - 1], offsets[row]):
+                found |= last_rows[columns[i]] == row
+                last_rows[columns[i]] = row
+    return found
+
+
 @cython.final
 cdef class Given(Scan):
     """A query is its distances to every row, or a sparse row of distances to some."""
@@ -22,12 +35,12 @@ cdef class Given(Scan):
         cdef Entries entries
         cdef Py_ssize_t i
         restart(shortlist, make_ruler(FINAL, 1, 0), None)
-        job.spend(4 * self.count)
         if job.dense_queries is not None:
+            job.spend(4 * self.count)
             job.dense_queries.read(shortlist.number, job.block)
             return self.offer_scores(job, shortlist, job.block, 0, self.count)
         entries = (<SparseRows>job.queries).row(shortlist.number)
         job.reserve(shortlist, entries.count)
         for i in range(entries.count):
             offer_one(shortlist, value_at(entries, i), entries.columns[i])
-        return 0
+        return job.spend(32 * entries.count)

@@ -6,7 +6,7 @@ cdef enum:
     SPARSE_BLOCK = 4096  # rows whose running sums stay in the first-level cache
 
 cdef struct Entries:
-    const int32_t* columns  # ascending
+    const int32_t* columns  # ascending, except in a precomputed graph
     const char* values
     Py_ssize_t count
     bint is_wide

@@ -11,7 +11,7 @@ from knncore.search.metrics import Metric
 from knncore.search.rows import as_kernel_rows, check_extent, extent_of
 from knncore.search.searcher import Searcher, dense_queries
 from knncore.search.spaces import Geometry
-from knncore.search.sparse import canonical, kernel_rows
+from knncore.search.sparse import canonical, kernel_rows, may_repeat_entries
 
 SECONDS_PER_CALL = 3e-6
 
@@ -33,7 +33,7 @@ def given_searcher(rows: Any, metric: Metric, geometry: Geometry) -> Searcher:
 
 def check_stored_neighbors(graph: csr_array, needed: int) -> None:
     """Refuse a sparse precomputed matrix with too few distances in a row."""
-    if not graph.has_canonical_format:
+    if may_repeat_entries(graph):
         graph = graph.copy()
         graph.sum_duplicates()
     fewest = np.diff(graph.indptr).min(initial=needed)

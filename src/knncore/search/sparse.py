@@ -42,10 +42,23 @@ def checked_csr(matrix: Any) -> csr_array:
     return csr_array(matrix)
 
 
+def may_repeat_entries(graph: csr_array) -> bool:
+    """Say whether a graph may store one distance in parts. Finding out is quicker than sorting."""
+    if graph.has_canonical_format:
+        return False
+    if 8 * graph.nnz < graph.shape[1]:  # except for a few rows
+        return True
+    return _core.kernels.repeats_a_column(*_kernel_places(graph), graph.shape[1])
+
+
 def canonical(rows: Any, metric: Metric) -> tuple[csr_array, Extent]:
-    """Return a checked copy of dense or CSR rows, with sorted, unrepeated float entries."""
+    """Return a checked copy of dense or CSR rows, with unrepeated float entries.
+
+    They are sorted too, except in a precomputed graph, where their order does not matter.
+    """
     rows = rows.copy() if issparse(rows) else csr_array(as_kernel_rows(rows))
-    rows.sum_duplicates()
+    if metric.name != "precomputed" or may_repeat_entries(rows):
+        rows.sum_duplicates()
     rows.data = rows.data.astype(np.promote_types(storage_type(rows.dtype), FLOAT32), copy=False)
     if rows.nnz <= MAX_SPARSE_FEATURES:
         rows.indices = rows.indices.astype(np.int32, copy=False)
@@ -72,8 +85,11 @@ def own_sparse_rows(X: Any, metric: Metric) -> tuple[csr_array, Extent]:
 
 def kernel_rows(rows: Any) -> Any:
     """Wrap a canonical compressed matrix for the kernels."""
-    offsets, columns = rows.indptr.astype(np.int64), rows.indices.astype(np.int32, copy=False)
-    return _core.kernels.SparseRows(offsets, columns, rows.data[np.newaxis])
+    return _core.kernels.SparseRows(*_kernel_places(rows), rows.data[np.newaxis])
+
+
+def _kernel_places(rows: Any) -> tuple[np.ndarray, np.ndarray]:
+    return rows.indptr.astype(np.int64), np.ascontiguousarray(rows.indices, np.int32)
 
 
 def _in_range(rows: csr_array, metric: Metric) -> csr_array:
