@@ -259,6 +259,12 @@ def test_bytes_around_the_widest_row_whose_sums_fit(width):
     problem.check_nearest(problem.index("brute"), 150)
 
 
+@pytest.mark.parametrize("metric", NORMS)
+def test_rows_too_wide_for_bytes_or_for_manhattan_codes(metric):
+    engines = extreme_codes(metric, 2**15 + 3, -1e3, np.pi).check(["brute"], [3])
+    assert engines == ["scan" if metric == "manhattan" else "screen"]
+
+
 @cache
 def low_rank(seed):
     """Enough wide rows of few degrees of freedom that rounding them to bytes pays."""

@@ -38,7 +38,8 @@ cdef class CodedRows:
         int fold, starts, const int32_t[::1] order, bint has_credits, bint has_boxes,
     ):
         cdef Py_ssize_t block, n_panels = 0
-        if space.width > MAX_CODED_WIDTH or (bytes and not (DOT8_BITS and space.norm == L2)):
+        cdef bint overflows = (bytes or space.norm == L1) and space.width > MAX_CODED_WIDTH
+        if overflows or (bytes and not (DOT8_BITS and space.norm == L2)):
             raise ValueError("These rows cannot be coded.")
         self.arena, self.max_residual, self.grid.fold = Arena(), max_residual, fold
         self.grid.norm, self.grid.bytes, self.grid.scale = space.norm, bytes, scale

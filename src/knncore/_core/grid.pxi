@@ -9,7 +9,7 @@ cdef enum:
     # Differences of these fit an int16, and 1.5 * MAX_CODE * MAX_CODED_WIDTH fits an int32.
     MAX_CODE = 16383
     # (128 * 255 + 128²) * MAX_CODED_WIDTH, the largest merit of byte codes, fits an int32 too.
-    MAX_CODED_WIDTH = 32768
+    MAX_CODED_WIDTH = 32768  # for those two kinds
     MAX_BOX_WIDTH = 32  # a block's box covers at most this many leading features
 
 # In steps. Beyond this a score no longer tells two merits apart, and a fold is not exact.

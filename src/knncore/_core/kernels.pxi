@@ -60,6 +60,7 @@ include "laps.pxi"
 include "block_boxes.pxi"
 include "coded_rows.pxi"
 include "aim.pxi"
+include "sweep.pxi"
 include "screen.pxi"
 
 BYTE_SUM_BITS = DOT8_BITS

@@ -5,30 +5,6 @@
 # skips those whose boxes are out of reach. Rows of very different lengths come in layers instead,
 # each a screen with its own grid over a stretch of the same ids.
 
-cdef enum:
-    # A run's codes stay in the second-level cache, and its merits in the first.
-    RUN_BYTES = 384 << 10
-    RUN_ROWS = 1024 - 768 * (PANEL < 16)  # and its panels fit a mask
-    MERIT_STRIDE = RUN_ROWS + 48  # off a multiple of 4096 bytes, which alias
-
-cdef struct Sweep:
-    # The batch of queries on its way over the blocks.
-    Aim* aims
-    float limits[MAX_BATCH]  # on a box's score; negative for a query that is done
-    Py_ssize_t first, after  # the blocks of the job's share
-    Py_ssize_t origin  # the block from which to work outwards
-    int crew[MAX_BATCH]  # the queries that visit the present block
-    float* leading  # [feature][query], for the boxes
-    int32_t* merits
-    Py_ssize_t longest_run
-    double caution  # for the next queries' rulers
-    Codes codes
-    Tile tile
-
-cdef struct Run:
-    Py_ssize_t place, panel, count  # the first of some rows in ids and in the panels
-
-
 @cython.final
 cdef class Screen(Scan):
     cdef CodedRows coded
@@ -49,7 +25,7 @@ cdef class Screen(Scan):
         cdef Py_ssize_t i, n_merits = min(job.batch, <Py_ssize_t>TILE_QUERIES) * MERIT_STRIDE
         cdef Lap* laps = <Lap*>job.allocate(grid.n_laps * (job.batch * sizeof(Lap) + sizeof(Size)))
         sweep.aims = <Aim*>(sweep + 1)
-        sweep.longest_run = min(round_up(RUN_BYTES // (4 * grid.n_words), PANEL), RUN_ROWS)
+        sweep.longest_run = min(round_up(RUN_BYTES // (4 * grid.n_words) or 1, PANEL), RUN_ROWS)
         sweep.merits = <int32_t*>job.allocate(
             (n_merits + (LANES + job.batch) * grid.n_words) * sizeof(int32_t)
         )
@@ -291,17 +267,3 @@ cdef class Screen(Scan):
                 self.measure(job, shortlist, shortlist.count - shortlist.settled)
                 self.keep_winners(job, shortlist)
         return 0
-
-
-cdef inline Py_ssize_t call_crew(Sweep* sweep, Party party, Py_ssize_t block) noexcept nogil:
-    """List the party's queries that are still screening, and have yet to visit a block."""
-    cdef Py_ssize_t word, i, n_crew = 0
-    cdef uint64_t mask
-    for word in range(PARTY_WORDS):
-        mask = party.masks[word]
-        while mask:
-            i = 64 * word + lowest_bit(mask)
-            mask &= mask - 1
-            sweep.crew[n_crew] = <int>i
-            n_crew += (sweep.aims[i].home != block) & (sweep.limits[i] >= 0)
-    return n_crew

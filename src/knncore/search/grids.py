@@ -12,7 +12,7 @@ import numpy as np
 from knncore import _core
 from knncore.search.survey import Survey
 
-HEADROOM = 4  # an int16 grid reaches this many times as far as 99% of the rows
+HEADROOM = 4.0  # an int16 grid reaches this many times as far as 99% of the rows
 # Under 16-bit sums a lap's share of a row and of a query may each be 181 steps long. This length,
 # for the longest in a sample, leaves nearly every query room to keep the rows' grid.
 LAP_LENGTH = 170
@@ -40,7 +40,9 @@ class Extremes(NamedTuple):
 
 def takes_bytes(space: Any) -> bool:
     """Say whether this build has byte codes for a space."""
-    return _core.kernels.BYTE_SUM_BITS > 0 and space.norm == _core.kernels.Norm.L2
+    kernels = _core.kernels
+    fits = space.norm == kernels.Norm.L2 and space.width <= kernels.WIDEST_CODED_ROW
+    return fits and kernels.BYTE_SUM_BITS > 0
 
 
 def lattice_grid(survey: Survey) -> Grid | None:
@@ -85,7 +87,10 @@ def usual_residual(width: int, largest_seen: float) -> float:
 
 def wide_grid(survey: Survey) -> Grid:
     """Return an int16 grid that spans rows like the surveyed ones."""
-    return grid_reaching(survey.space, survey.centre, HEADROOM * survey.usual_length)
+    space, headroom = survey.space, HEADROOM
+    if space.norm == _core.kernels.Norm.L2:  # thousands of features have few steps each to spare
+        headroom = min(max(128 / math.sqrt(space.width), 1.5), HEADROOM)
+    return grid_reaching(space, survey.centre, headroom * survey.usual_length)
 
 
 def grid_reaching(space: Any, centre: np.ndarray, length: float) -> Grid:

@@ -21,6 +21,7 @@ from knncore.search.packing import Packer
 from knncore.search.survey import Survey
 from knncore.search.training import Training
 
+MAX_WIDTH = 2**17  # wider rows would round to a few steps in each feature
 FEW_SURVIVORS = 80  # with fewer, coding the rows again pays only after thousands of queries
 MANY_PROBES = 32  # where the few queries that defeat the screen may take most of the time
 
@@ -36,7 +37,8 @@ class Screen(NamedTuple):
 def can_screen(space: Any) -> bool:
     """Say whether integer codes can bound gaps in this space."""
     kernels = _core.kernels
-    return space.norm != kernels.Norm.LP and space.width <= kernels.WIDEST_CODED_ROW
+    widest = kernels.WIDEST_CODED_ROW if space.norm == kernels.Norm.L1 else MAX_WIDTH
+    return space.norm != kernels.Norm.LP and space.width <= widest
 
 
 def query_seconds(training: Training, has_bytes: bool = False, guide: Guide | None = None) -> float:
