@@ -19,6 +19,8 @@ DISTRIBUTIONS = (
     "unscaled",
     "duplicate-heavy",
     "far queries",
+    "placeholders",
+    "all sizes",
 )
 DTYPES = ("float32", "float64", "uint8", "int64", "frame")
 
@@ -79,6 +81,10 @@ def synthetic(
             rows = rows[rng.integers(max(1, n // 30), size=n + m)]
         case "far queries":
             rows[n:] += 20
+        case "placeholders":
+            rows[:, :3][rng.random((n + m, min(d, 3))) < 0.2] = -9999
+        case "all sizes":
+            rows = np.exp(rows / 2 + 3 * rng.standard_normal((n + m, 1), rows.dtype))
     if dtype == "uint8":
         rows = np.clip(128 + 32 * rows / rows.std(), 0, 255).astype(np.uint8)
     elif dtype == "int64":
