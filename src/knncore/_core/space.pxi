@@ -53,11 +53,12 @@ cdef class Space:
         cdef Py_ssize_t i
         points = np.empty((rows.count, self.width))
         cdef double[:, ::1] out = points
-        for i in range(rows.count):
-            if i % LANES == 0:
-                number_lanes(ids, i, rows.count)
-                self.read_points(rows, ids, lanes + LANES * self.width, lanes)
-            copy_lane(lanes + i % LANES, self.width, &out[i, 0])
+        with nogil:
+            for i in range(rows.count):
+                if i % LANES == 0:
+                    number_lanes(ids, i, rows.count)
+                    self.read_points(rows, ids, lanes + LANES * self.width, lanes)
+                copy_lane(lanes + i % LANES, self.width, &out[i, 0])
         return points
 
     cdef void read_points(

@@ -28,6 +28,7 @@ ALWAYS_TREE_WIDTH = 4  # and one more where queries go in packets
 SMALL_TREE_WIDTH = 8  # the same for sets too small for a guide, as timed on 238 random ones
 ALWAYS_BOXED_WIDTH = 12
 GLANCE_WIDTH, GLANCE_BLOCKS = 32, 16
+LAYERS_SECONDS = 2e-6  # what layers, which have no boxes, add to a screened query
 MIN_GROUPED_VALUES = 2**21  # with fewer, stopping early saves less than grouping them costs
 
 
@@ -44,13 +45,11 @@ def dense_searcher(training: Training, metric: Metric, algorithm: str) -> Search
 
     glance, can_screen = _glance(training), screen.can_screen(space) and not _is_tiny(training)
     guide = glance and _useful_guide(training, glance)
-    if algorithm == "auto" and (searcher := _tree_if_faster(training, guide, can_screen)):
+    survey = Survey(training, guide or glance)
+    if algorithm == "auto" and (searcher := _tree_if_faster(survey, guide, can_screen)):
         return searcher
     if not can_screen:
         return _scan(training)
-    survey = Survey(training, guide or glance)
-    if algorithm == "auto" and guide and _beats_layers(survey, guide):
-        return _tree(training, guide.tree_effort(training.expected_k))
     if glance and not guide and count * space.width >= MIN_GROUPED_VALUES and survey.stops_early:
         guide = refine(training, glance, PLAIN_ROWS)  # a tile stops early if its rows are alike
     blocks = plain_blocks(training.ids) if guide is None else boxed_blocks(training, guide)
@@ -77,22 +76,28 @@ def _is_tiny(training: Training) -> bool:
     return len(training.ids) * training.geometry.formula.cost < even_at * width
 
 
-def _tree_if_faster(training: Training, guide: Guide | None, can_screen: bool) -> Searcher | None:
+def _tree_if_faster(survey: Survey, guide: Guide | None, can_screen: bool) -> Searcher | None:
     """Predict a tree's effort from the guide, or measure it where a whole tree is as cheap."""
-    width, built = training.geometry.space.width, None
+    training, width, built = survey.training, survey.space.width, None
     if guide is not None:
         effort = guide.tree_effort(training.expected_k)
-    elif len(training.ids) < MIN_GUIDED_ROWS and width <= ALWAYS_BOXED_WIDTH:
+    elif len(training.ids) < MIN_GUIDED_ROWS and (
+        width <= ALWAYS_BOXED_WIDTH
+        or (width <= GLANCE_WIDTH and can_screen and may_need_layers(survey))
+    ):
         built = tree.build_tree(training)
         effort = training.probe(built, training.expected_k + 1).effort
     else:
         return None
+    seconds, unboxed = tree.query_seconds(training, effort), screen.query_seconds(training)
     if not can_screen:
-        is_faster = tree.query_seconds(training, effort) < _scan_seconds(training)
+        is_faster = seconds < _scan_seconds(training)
     elif guide is None:  # the screen has yet to be built, which counts in a small job
-        is_faster = tree.query_seconds(training, effort) < screen.query_seconds(training) + 0.5e-6
+        is_faster = seconds < unboxed + 0.5e-6
     else:
         is_faster = _beats_screen(training, guide)
+    if can_screen and not is_faster:
+        is_faster = seconds < unboxed + LAYERS_SECONDS and may_need_layers(survey)
     return _tree(training, effort, built) if is_faster else None
 
 
@@ -101,13 +106,6 @@ def _beats_screen(training: Training, guide: Guide) -> bool:
     even_at = 580 if _has_packets(training) else 430
     even_at *= (4 / _core.kernels.VECTOR_LANES) ** 0.5  # the screen gains more from wide vectors
     return guide.effort * training.geometry.space.width**0.68 < even_at
-
-
-def _beats_layers(survey: Survey, guide: Guide) -> bool:
-    """Whether the rows may need a screen in layers, which has no boxes, and a tree is faster."""
-    training = survey.training
-    seconds = tree.query_seconds(training, guide.tree_effort(training.expected_k))
-    return seconds < screen.query_seconds(training) and may_need_layers(survey)
 
 
 def _glance(training: Training) -> Guide | None:

@@ -23,7 +23,7 @@ from knncore.search.training import Training
 
 MAX_WIDTH = 2**17  # wider rows would round to a few steps in each feature
 FEW_SURVIVORS = 80  # with fewer, coding the rows again pays only after thousands of queries
-MANY_PROBES = 32  # where the few queries that defeat the screen may take most of the time
+FEW_PROBES, MANY_PROBES = 6, 32  # one query in ten that defeats the screen takes most of the time
 
 
 class Screen(NamedTuple):
@@ -62,10 +62,10 @@ def _row_seconds(training: Training) -> float:
     return 65e-9 + training.rows.strides[0] * 0.035e-9
 
 
-def _survivor_seconds(training: Training, engine: Any, fewest_probes: int = 1) -> float:
+def _survivor_seconds(training: Training, engine: Any, n_probes: int | None = None) -> float:
     """What a probe of a screen spends on rows that are not among its neighbours."""
     k = training.expected_k
-    return (training.probe(engine, k + 1, fewest_probes).effort - k) * _row_seconds(training)
+    return (training.probe(engine, k + 1, n_probes).effort - k) * _row_seconds(training)
 
 
 def build_screen(survey: Survey, blocks: Blocks) -> Screen:
@@ -112,7 +112,9 @@ def _int16_screen(survey: Survey, packer: Packer, seconds: float) -> Screen:
         return Screen(packer.pack(grid)[0], seconds)
 
     def probed(engine: Any, least: float, is_layered: bool = False) -> tuple[Screen, bool]:
-        extra = _survivor_seconds(training, engine, MANY_PROBES)
+        extra = _survivor_seconds(training, engine, FEW_PROBES)
+        if extra < 10 * unboxed:  # past that the verdict is clear, and every probe is slow
+            extra = _survivor_seconds(training, engine, MANY_PROBES)
         return Screen(engine, least + extra, is_layered), extra > few
 
     few = (training.expected_k + FEW_SURVIVORS) * _row_seconds(training)

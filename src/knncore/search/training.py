@@ -43,11 +43,11 @@ class Training(NamedTuple):
             return ids[places]
         return np.asarray(places if ids.step == 1 else ids.step * places, np.int32)
 
-    def probe(self, engine: Any, k: int, fewest: int = 1) -> Probe:
+    def probe(self, engine: Any, k: int, count: int | None = None) -> Probe:
         """Search an engine for a few of the rows."""
         width = self.rows.shape[1]
-        count = 48 if width <= 8 else 12 if width < 64 else 5  # narrow rows are a closer call
-        count = max(count, fewest)
+        if count is None:  # narrow rows are a closer call
+            count = 48 if width <= 8 else 12 if width < 64 else 5
         picks = (_PROBE_PLACES[:count] * len(self.ids)).astype(np.intp)
         shape = len(picks), min(k, engine.count)
         distances = np.empty(shape)
