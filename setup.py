@@ -34,9 +34,11 @@ elif PLATFORM.endswith(("x86_64", "amd64")):
     builds |= {
         "knncore_baseline": ["-mno-avx"],
         "knncore_avx2": [*AVX2, "-mno-avx512f"],
-        "knncore_vnni": [*AVX512, "-mno-avx512vpopcntdq"],
-        "knncore_avx512": [*AVX512, "-mavx512vpopcntdq"],
+        "knncore_vnni": [*AVX512, "-mno-avx512vpopcntdq", "-U__AMX_INT8__"],
+        "knncore_avx512": [*AVX512, "-mavx512vpopcntdq", "-U__AMX_INT8__"],
     }
+    if PLATFORM.startswith("linux"):
+        builds["knncore_amx"] = [*AVX512, "-mavx512vpopcntdq", "-mamx-tile", "-mamx-int8"]
 elif PLATFORM.endswith(("aarch64", "arm64")) and not MSVC:
     builds["knncore_dotprod"] = ["-march=armv8.2-a+dotprod"]
 builds["_votes"] = []
@@ -51,6 +53,7 @@ extensions = [
         extra_link_args=LINK_FLAGS,
         define_macros=[("Py_LIMITED_API", "0x030B0000")] if STABLE_ABI else [],
         py_limited_api=STABLE_ABI,
+        optional=name == "knncore_amx",  # needs GCC 11 or Clang 12
     )
     for name, flags in builds.items()
 ]

@@ -1,6 +1,7 @@
 """Choosing a build with KNNCORE_SIMD, and reporting it."""
 
 import runpy
+from unittest import mock
 
 import pytest
 from search_tools import run_python
@@ -19,10 +20,21 @@ def test_the_variable_caps_the_build(monkeypatch, build):
     assert chosen_build() == build
 
 
-@pytest.mark.parametrize("cap", ["", "avx512"])
+@pytest.mark.parametrize("cap", ["", "amx"])
 def test_without_a_lower_cap_the_best_build_runs(monkeypatch, cap):
     monkeypatch.setenv("KNNCORE_SIMD", cap)
     assert chosen_build() == _core.runnable_builds()[-1]
+
+
+def test_matrix_registers_are_used_only_if_granted_and_asked_for_only_if_wanted(monkeypatch):
+    others = [name for name in _core.runnable_builds() if name != "amx"]
+    with mock.patch("ctypes.CDLL") as library:
+        library().syscall.return_value = -1
+        monkeypatch.setenv("KNNCORE_SIMD", "avx512")
+        assert chosen_build() == others[-1]
+        library().syscall.assert_not_called()
+        monkeypatch.delenv("KNNCORE_SIMD")
+        assert chosen_build() == others[-1]
 
 
 def test_an_unknown_instruction_set_is_refused(monkeypatch):

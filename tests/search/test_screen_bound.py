@@ -302,6 +302,7 @@ def test_tiles_that_stop_early_lose_no_neighbour(monkeypatch, dtype, metric):
     asked = []
     monkeypatch.setattr("knncore.search.dense.MIN_GROUPED_VALUES", 0)
     monkeypatch.setattr(Survey, "stops_early", property(lambda self: not asked.append(self)))
+    monkeypatch.setattr("knncore.search.dense.lattice_grid", lambda survey: None)
     assert patches(dtype, metric).check(["brute"], [1, 12]) == ["screen"]
     assert asked
 
@@ -321,6 +322,22 @@ def crowded_laps(width):
 @pytest.mark.parametrize("width", [33, 64, 65, 200])
 def test_byte_sums_neither_wrap_nor_saturate(eager_bytes, width):
     assert crowded_laps(width).check(["brute"], [1, 9]) == ["screen"]
+
+
+@cache
+def many_byte_queries(width):
+    """Every fifth query is too far out for the rows' grid."""
+    rows = R(0).integers(256, size=(2400, width))
+    rows[::5] += (rows[::5] - 128) * (np.arange(0, 2400, 5) < 300)[:, None] * 3
+    return Problem(rows[300:].astype(np.uint8), rows[:300])
+
+
+@pytest.mark.parametrize("width", [27, 61, 64, 65, 128, 200])
+def test_byte_tiles_of_any_size_on_rows_that_end_anywhere_in_a_lap(width):
+    problem = many_byte_queries(width)
+    index = problem.index("brute")
+    for count in 2, 7, 16, 17, 31, 32, 33, 50, 300:
+        problem.check_nearest(index, 5, n_jobs=1, count=count)
 
 
 @pytest.mark.parametrize("metric", ["euclidean", "sqeuclidean", "manhattan"])

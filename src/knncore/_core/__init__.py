@@ -1,5 +1,6 @@
 """The compiled kernels, in the build for the best instruction set that this CPU runs."""
 
+import ctypes
 import os
 from importlib import import_module
 from importlib.util import find_spec
@@ -16,17 +17,27 @@ REQUIRED_FEATURES = {
     "avx2": ("AVX2", "FMA3", "POPCNT"),
     "vnni": ("AVX512_SKX", "AVX512VNNI"),
     "avx512": ("AVX512_SKX", "AVX512VNNI", "AVX512VPOPCNTDQ"),
+    "amx": ("AVX512_SPR",),
 }
+
+
+def _obtain_amx() -> bool:
+    """Ask Linux to let this process use the matrix registers. It refuses if there are none."""
+    arch_prctl, request_permission, tile_data = map(ctypes.c_long, (158, 0x1023, 18))
+    return bool(ctypes.CDLL(None).syscall(arch_prctl, request_permission, tile_data) == 0)
+
+
+def _runs(name: str) -> bool:
+    return (
+        all(__cpu_features__.get(feature) for feature in REQUIRED_FEATURES[name])
+        and find_spec(f"{__name__}.knncore_{name}") is not None
+        and (name != "amx" or _obtain_amx())
+    )
 
 
 def runnable_builds() -> list[str]:
     """Return the installed builds that this CPU runs, the best one last."""
-    return [
-        name
-        for name, features in REQUIRED_FEATURES.items()
-        if all(__cpu_features__.get(feature) for feature in features)
-        and find_spec(f"{__name__}.knncore_{name}")
-    ]
+    return list(filter(_runs, REQUIRED_FEATURES))
 
 
 def _choose_build() -> str:
@@ -34,8 +45,7 @@ def _choose_build() -> str:
     cap = os.environ.get("KNNCORE_SIMD", "").strip().lower() or names[-1]
     if cap not in names:
         raise ValueError(f"KNNCORE_SIMD is {cap!r}, but must be one of {', '.join(names)}.")
-    allowed = [name for name in runnable_builds() if names.index(name) <= names.index(cap)]
-    return allowed[-1] if allowed else "baseline"
+    return next(filter(_runs, names[names.index(cap) :: -1]), "baseline")
 
 
 build = _choose_build()

@@ -52,7 +52,8 @@ cdef class CodedRows:
             self.first_panels[block] = n_panels
             n_panels += (self.starts[block + 1] - self.starts[block] + PANEL - 1) // PANEL
         self.first_panels[self.n_blocks] = n_panels
-        self.panel_buffer = Buffer(n_panels * (PANEL * (self.row_words + 1) * 4 + 8))
+        cdef Py_ssize_t overhang = PANEL * LAP * 4 if MATRIX_SIDE else 0  # of a whole last lap
+        self.panel_buffer = Buffer(n_panels * (PANEL * (self.row_words + 1) * 4 + 8) + overhang)
         self.panels = <int32_t*>self.panel_buffer.data
         self.biases = self.panels + n_panels * PANEL * self.row_words
         self.occupied = <uint64_t*>(self.biases + n_panels * PANEL)

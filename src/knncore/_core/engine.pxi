@@ -3,7 +3,7 @@
 cdef enum:
     BATCH_BYTES = 1 << 21  # the queries and shortlists that one thread holds at a time
     SPARE_IDS = 4 * LANES  # row 0 again, so that the last strip can be read whole
-    MAX_BATCH = 240  # enough queries to share the cost of reading the rows
+    MAX_BATCH = 240 + 16 * (MATRIX_SIDE > 0)  # enough queries to share the cost of reading the rows
 
 cdef object empty = np.empty, INT64 = np.dtype(np.int64)  # looked up once, for few_nearest
 

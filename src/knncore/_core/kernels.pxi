@@ -55,6 +55,7 @@ include "packet.pxi"
 include "forecast.pxi"
 include "tree.pxi"
 include "tile.pxi"
+include "matrix.pxi"
 include "grid.pxi"
 include "laps.pxi"
 include "block_boxes.pxi"
@@ -64,6 +65,7 @@ include "sweep.pxi"
 include "screen.pxi"
 
 BYTE_SUM_BITS = DOT8_BITS
+HAS_MATRIX_UNIT = MATRIX_SIDE > 0
 LAP_WORDS = LAP
 LARGEST_CODE = MAX_CODE
 LONGEST_CODE = MAX_CODE_NORM

@@ -15,6 +15,7 @@ _Counts: TypeAlias = NDArray[np.int64]
 _Poll: TypeAlias = Callable[[], object] | None
 
 BYTE_SUM_BITS: int
+HAS_MATRIX_UNIT: bool
 LAP_WORDS: int
 LARGEST_CODE: int
 LONGEST_CODE: int

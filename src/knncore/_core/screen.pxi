@@ -22,7 +22,7 @@ cdef class Screen(Scan):
         Scan.open(self, job)
         cdef Grid* grid = &self.coded.grid
         cdef Sweep* sweep = <Sweep*>job.allocate(sizeof(Sweep) + job.batch * sizeof(Aim))
-        cdef Py_ssize_t i, n_merits = min(job.batch, <Py_ssize_t>TILE_QUERIES) * MERIT_STRIDE
+        cdef Py_ssize_t i, n_merits = min(job.batch, <Py_ssize_t>MAX_TILE) * MERIT_STRIDE
         cdef Lap* laps = <Lap*>job.allocate(grid.n_laps * (job.batch * sizeof(Lap) + sizeof(Size)))
         sweep.aims = <Aim*>(sweep + 1)
         sweep.longest_run = min(round_up(RUN_BYTES // (4 * grid.n_words) or 1, PANEL), RUN_ROWS)
@@ -36,6 +36,9 @@ cdef class Screen(Scan):
         for i in range(job.batch):
             sweep.aims[i].words = sweep.codes.words + (LANES + i) * grid.n_words
             sweep.aims[i].laps = laps + i * grid.n_laps
+        if grid.bytes and suits_matrix(job.batch, grid.n_words):
+            sweep.matrix.sums = <int32_t*>job.allocate(matrix_words(grid.n_laps) * sizeof(int32_t))
+            sweep.matrix.queries = sweep.matrix.sums + matrix_words(0)
         if self.coded.boxes.width:
             sweep.leading = <float*>job.allocate(self.coded.boxes.width * MAX_BATCH * sizeof(float))
         job.engine_state = sweep
@@ -143,13 +146,11 @@ cdef class Screen(Scan):
 
     cdef int sweep_plainly(self, Job job, Sweep* sweep, Py_ssize_t count) except -1 nogil:
         """Take blocks in a scattered order, so that sorted rows do not keep improving."""
-        cdef Py_ssize_t turn, block, n_turns = 1, first = sweep.first, after = sweep.after
-        while n_turns < after - first:
-            n_turns *= 2
-        for turn in range(n_turns):
-            block = first + (turn * (<Py_ssize_t>(0.618 * n_turns) | 1) & (n_turns - 1))
-            if block < after:
-                self.visit(job, sweep, block, call_crew(sweep, everyone(count), block))
+        cdef Py_ssize_t following, block = sweep.first
+        for _ in range(sweep.after - sweep.first):
+            following = scattered_successor(sweep, block)
+            self.visit(job, sweep, block, call_crew(sweep, everyone(count), block), following)
+            block = following
         return 0
 
     cdef int sweep_guided(self, Job job, Sweep* sweep, Py_ssize_t count) except -1 nogil:
@@ -160,7 +161,7 @@ cdef class Screen(Scan):
             sweep.crew[n_crew] = <int>i
             n_crew += sweep.limits[i] >= 0
             if i + 1 == count or sweep.aims[i + 1].home != sweep.aims[i].home:
-                self.visit(job, sweep, sweep.aims[i].home, n_crew)
+                self.visit(job, sweep, sweep.aims[i].home, n_crew, -1)
                 n_crew = 0
         sweep.origin = sweep.aims[count // 2].home
         return self.descend(job, sweep, 1, depth, everyone(count))
@@ -178,21 +179,26 @@ cdef class Screen(Scan):
             child = (node << levels) + (i ^ ((sweep.origin >> (height - levels)) & last))
             block, party = child - self.coded.n_blocks, parties[child & (BROOD - 1)]
             if block >= 0:
-                self.visit(job, sweep, block, call_crew(sweep, party, block))
+                self.visit(job, sweep, block, call_crew(sweep, party, block), -1)
             elif not is_empty(party):
                 self.descend(job, sweep, child, height - levels, party)
         return 0
 
     cdef int visit(
-        self, Job job, Sweep* sweep, Py_ssize_t block, Py_ssize_t n_crew
+        self, Job job, Sweep* sweep, Py_ssize_t block, Py_ssize_t n_crew, Py_ssize_t following
     ) except -1 nogil:
-        cdef Py_ssize_t q, size, start, stop = self.coded.starts[block + 1]
+        """Take a block to the crew. The following block is -1 if it is not known."""
+        cdef Py_ssize_t q, size, start, ahead, stop = self.coded.starts[block + 1]
         cdef Run run = Run(self.coded.starts[block], self.coded.first_panels[block], 0)
         while n_crew and run.place < stop:
             run.count, start = min(sweep.longest_run, stop - run.place), 0
-            while start < n_crew:  # a whole tile takes as long as three queries alone
-                size = min(n_crew - start, <Py_ssize_t>TILE_QUERIES) if n_crew - start > 2 else 1
-                self.score_tile(sweep, &sweep.crew[start], size, run)
+            ahead = run.panel + run.count // PANEL if run.place + run.count < stop else (
+                self.coded.first_panels[following] if following >= 0 else -1
+            )
+            look_ahead(&sweep.matrix, self.coded.words_of(ahead * PANEL) if ahead >= 0 else NULL,
+                       sweep.tile.n_words, n_crew)
+            while start < n_crew:
+                size = self.score_tile(sweep, &sweep.crew[start], n_crew - start, run)
                 for q in range(size):
                     if sweep.tile.hits[q]:
                         self.take_hits(job, sweep, sweep.crew[start + q], q, run)
@@ -201,22 +207,30 @@ cdef class Screen(Scan):
             run.place, run.panel = run.place + run.count, run.panel + run.count // PANEL
         return 0
 
-    cdef inline void score_tile(
-        self, Sweep* sweep, const int* crew, Py_ssize_t size, Run run
+    cdef inline Py_ssize_t score_tile(
+        self, Sweep* sweep, const int* crew, Py_ssize_t n_crew, Run run
     ) noexcept nogil:
-        """Score a run for some queries, repeating the last to fill the tile."""
+        """Score a run for the first of some queries, and return how many those are."""
         cdef Tile* tile = &sweep.tile
-        cdef Py_ssize_t q
+        cdef Py_ssize_t q, size = min(n_crew, <Py_ssize_t>MAX_TILE)
+        cdef Py_ssize_t n_panels = (run.count + PANEL - 1) // PANEL
+        cdef bint uses_matrix = self.coded.grid.bytes and suits_matrix(size, tile.n_words)
         cdef Aim* aim
+        if not uses_matrix:  # a whole tile takes as long as three queries alone
+            size = min(n_crew, <Py_ssize_t>TILE_QUERIES) if n_crew > 2 else 1
         tile.panels = self.coded.words_of(run.panel * PANEL)
-        for q in range(TILE_QUERIES if size > 1 else 1):
+        for q in range(size if uses_matrix or size == 1 else TILE_QUERIES):  # the last fills it
             aim = &sweep.aims[crew[min(q, size - 1)]]
             tile.queries[q], tile.laps[q], tile.floors[q] = aim.words, aim.laps, aim.floor
             tile.merits[q] = sweep.merits + min(q, size - 1) * MERIT_STRIDE
             tile.biases[q], tile.hits[q] = self.coded.biases + run.panel * PANEL, 0
             if aim.unit != 1:
                 scale_biases(tile, q, aim.unit, run.count)
-        self.coded.score(tile, (run.count + PANEL - 1) // PANEL, size == 1)
+        if uses_matrix:
+            score_matrix(&sweep.matrix, tile, n_panels, size)
+        else:
+            self.coded.score(tile, n_panels, size == 1)
+        return size
 
     cdef int take_hits(
         self, Job job, Sweep* sweep, Py_ssize_t i, Py_ssize_t q, Run run

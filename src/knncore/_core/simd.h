@@ -17,10 +17,12 @@ FN int32_t read_word(const void *p) { int32_t word; memcpy(&word, p, 4); return 
 #include <intrin.h>
 FN int lowest_bit(uint64_t mask) { unsigned long bit; _BitScanForward64(&bit, mask); return (int)bit; }
 #define prefetch(p) ((void)(p))
+#define prefetch_far prefetch
 #else
 #define lowest_bit __builtin_ctzll
 /* Without the empty statement GCC deletes calls to a function that only prefetches. */
 FN void prefetch(const void *p) { __builtin_prefetch(p); __asm__ volatile(""); }
+FN void prefetch_far(const void *p) { __builtin_prefetch(p, 0, 2); __asm__ volatile(""); }
 #endif
 
 #if (defined(__x86_64__) || defined(_M_X64)) && !defined(KNNCORE_PORTABLE)
@@ -60,6 +62,28 @@ FN Reals wide_blocks(Reals a, Reals b, int size, int first) {
 }
 ZIP(even_blocks, size == 1 ? OP(unpacklo_pd)(a, b) : wide_blocks(a, b, size, 0))
 ZIP(odd_blocks, size == 1 ? OP(unpackhi_pd)(a, b) : wide_blocks(a, b, size, size))
+#if defined(__AMX_INT8__) /* Registers 0 to 3 hold a matrix's quarters. They exist from open to close. */
+#define MATRIX_SIDE 32
+#define FENCE __asm__ volatile("" ::: "memory") /* GCC's macros don't say that they touch memory. */
+FN void open_matrix(void) {
+    static const uint8_t shapes[64] = {1, [16] = 64, 0, 64, 0, 64, 0, 64, 0, 64, 0, 64, 0, 64, 0, 64, 0,
+                                       [48] = 16, 16, 16, 16, 16, 16, 16, 16};
+    _tile_loadconfig(shapes);
+}
+#define close_matrix _tile_release
+FN void dot8_matrix(const int32_t *rows, int64_t pitch, const int32_t *queries) {
+    FENCE;
+    _tile_loadd(4, queries, 64); _tile_stream_loadd(6, rows, 4 * pitch); _tile_dpbsud(0, 4, 6);
+    _tile_stream_loadd(7, rows + 16, 4 * pitch); _tile_dpbsud(1, 4, 7);
+    _tile_loadd(5, queries + 256, 64); _tile_dpbsud(2, 5, 6); _tile_dpbsud(3, 5, 7);
+}
+FN void drain_matrix(int32_t *sums, int64_t pitch) {
+    _tile_stored(0, sums, 4 * pitch); _tile_stored(1, sums + 16, 4 * pitch);
+    _tile_stored(2, sums + 16 * pitch, 4 * pitch); _tile_stored(3, sums + 16 * pitch + 16, 4 * pitch);
+    _tile_zero(0); _tile_zero(1); _tile_zero(2); _tile_zero(3);
+    FENCE;
+}
+#endif
 
 #elif defined(__AVX2__) /* ------------------------------------------------------------ AVX2 */
 #define OP(name) _mm256_##name
@@ -333,5 +357,12 @@ FN Words opaque(Words a) { __asm__("" : "+v"(a)); return a; }
 #endif
 #ifndef dot8 /* Never reached where DOT8_BITS is 0. */
 #define dot8(a, b, c) (a)
+#endif
+#ifndef MATRIX_SIDE /* Nor are these. */
+#define MATRIX_SIDE 0
+#define open_matrix()
+#define close_matrix()
+#define dot8_matrix(rows, pitch, queries) ((void)(rows), (void)(queries))
+#define drain_matrix(sums, pitch) ((void)(sums))
 #endif
 #endif

@@ -16,6 +16,7 @@ cdef extern from "simd.h" nogil:
         DOT8_BITS  # of the sums of dot8: 32, 16 (see laps.pxi), or 0 if there is no dot8
         BITS_PER_BYTE  # the low bits of each byte that count_common takes
         DOT8_OFFSET  # what dot8 needs added to the bytes of its rows
+        MATRIX_SIDE  # the queries, and the rows, of the matrix unit; 0 if there is none
 
     Reals load_f64(const double* source)
     Reals load_f32(const float* source)
@@ -60,6 +61,12 @@ cdef extern from "simd.h" nogil:
     Words gap16(Words a, Words b)  # |a - b|
     Words negated_max_half(Words a)  # -max(low, high), for halves that are not negative
 
+    # The matrix unit holds the sums of dot8 for every query and row. They start at 0.
+    void open_matrix()
+    void dot8_matrix(const int32_t* rows, int64_t pitch, const int32_t* queries)  # of 16 words
+    void drain_matrix(int32_t* sums, int64_t pitch)  # to sums[query * pitch + row], leaving 0
+    void close_matrix()
+
     Singles as_singles(Words a)  # the same bits
     Words as_words(Singles a)
     Singles add_f32(Singles a, Singles b)
@@ -76,6 +83,7 @@ cdef extern from "simd.h" nogil:
     int32_t read_word(const void* source)
     int lowest_bit(uint64_t mask)
     void prefetch(const void* address)
+    void prefetch_far(const void* address)  # into the second-level cache
 
 cdef enum:
     ALL_LANES = (1 << LANES) - 1

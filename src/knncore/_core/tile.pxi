@@ -13,6 +13,7 @@
 cdef enum:
     PANEL = TILE_VECTORS * WORD_LANES
     LAP = 16  # words; a longer lap would need coarser byte codes on AVX2
+    MAX_TILE = MATRIX_SIDE + TILE_QUERIES * (MATRIX_SIDE == 0)  # queries
 
 cdef struct Dot16:
     char tag
@@ -49,12 +50,12 @@ cdef struct Lap:
 
 cdef struct Tile:
     # Some queries, on a run of at most 64 panels.
-    const int32_t* queries[TILE_QUERIES]
-    const Lap* laps[TILE_QUERIES]
-    const int32_t* biases[TILE_QUERIES]  # where the merits of the run's rows start from
-    int32_t* merits[TILE_QUERIES]
-    int32_t floors[TILE_QUERIES]  # of the last lap
-    uint64_t hits[TILE_QUERIES]  # masks of panels
+    const int32_t* queries[MAX_TILE]
+    const Lap* laps[MAX_TILE]
+    const int32_t* biases[MAX_TILE]  # where the merits of the run's rows start from
+    int32_t* merits[MAX_TILE]
+    int32_t floors[MAX_TILE]  # of the last lap
+    uint64_t hits[MAX_TILE]  # masks of panels
     const int32_t* panels
     Py_ssize_t n_words, n_credits  # of each row; in a panel the credits follow the words
 

@@ -15,6 +15,7 @@ from knncore.search.blocks import (
     plain_blocks,
     refine,
 )
+from knncore.search.grids import lattice_grid
 from knncore.search.layers import may_need_layers
 from knncore.search.metrics import Metric
 from knncore.search.searcher import Searcher
@@ -50,7 +51,7 @@ def dense_searcher(training: Training, metric: Metric, algorithm: str) -> Search
         return searcher
     if not can_screen:
         return _scan(training)
-    if glance and not guide and count * space.width >= MIN_GROUPED_VALUES and survey.stops_early:
+    if glance and not guide and _gains_from_groups(survey):
         guide = refine(training, glance, PLAIN_ROWS)  # a tile stops early if its rows are alike
     blocks = plain_blocks(training.ids) if guide is None else boxed_blocks(training, guide)
     engine, seconds, is_layered = screen.build_screen(survey, blocks)
@@ -63,6 +64,13 @@ def _needs_no_trial(training: Training) -> bool:
     if len(training.ids) >= MIN_GUIDED_ROWS:
         return width <= ALWAYS_TREE_WIDTH + _has_packets(training)
     return width <= SMALL_TREE_WIDTH or _has_packets(training)
+
+
+def _gains_from_groups(survey: Survey) -> bool:
+    """Whether the screen's tiles would stop early. A matrix unit's never do."""
+    if len(survey.training.ids) * survey.space.width < MIN_GROUPED_VALUES:
+        return False
+    return not (_core.kernels.HAS_MATRIX_UNIT and lattice_grid(survey)) and survey.stops_early
 
 
 def _has_packets(training: Training) -> bool:

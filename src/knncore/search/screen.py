@@ -47,6 +47,8 @@ def query_seconds(training: Training, has_bytes: bool = False, guide: Guide | No
     words = space.width / (4 if has_bytes else 2) * (1 if space.norm == kernels.Norm.L2 else 1.5)
     if has_bytes and kernels.BYTE_SUM_BITS == 16:
         words = 1.15 * words + 0.7
+    if has_bytes and kernels.HAS_MATRIX_UNIT:
+        words = min(words, 6 + words / 5)
     per_row = (words + 2) * 0.07e-9 * (8 / kernels.VECTOR_LANES) ** 1.3 / 8
     if guide is not None:
         per_row = (per_row + 0.035e-9) * guide.share_visited
@@ -77,7 +79,8 @@ def build_screen(survey: Survey, blocks: Blocks) -> Screen:
     wide, narrow = (query_seconds(training, has_bytes, blocks.guide) for has_bytes in (False, True))
     if packer.has_credits:
         # Where a few features hold most of the variance, bytes blur the rest, and stop later.
-        wide, narrow = wide * survey.share_scored, narrow * max(survey.share_scored + 0.05, 0.45)
+        wide *= survey.share_scored
+        narrow *= 1 if _core.kernels.HAS_MATRIX_UNIT else max(survey.share_scored + 0.05, 0.45)
     if lattice := lattice_grid(survey):
         engine, extremes = packer.pack(lattice)
         if extremes.residual < 0.01 * math.sqrt(space.width):
