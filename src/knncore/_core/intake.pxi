@@ -47,6 +47,32 @@ cdef inline Extent byte_extent(const uint8_t* values, Py_ssize_t count) noexcept
     return Extent(low, high)
 
 
+def feature_ranges(matrix):
+    """Return the least value of each feature, and the greatest."""
+    cdef Rows rows = Rows(matrix)
+    ranges = np.array([matrix[0], matrix[0]])
+    cdef void* ends = address_of(ranges)
+    with nogil:
+        if rows.view.itemsize == 8:
+            stretch_ranges(<double*>ends, <const double*>rows.view.buf, rows.count, rows.width)
+        elif rows.view.itemsize == 4:
+            stretch_ranges(<float*>ends, <const float*>rows.view.buf, rows.count, rows.width)
+        else:
+            stretch_ranges(<uint8_t*>ends, <const uint8_t*>rows.view.buf, rows.count, rows.width)
+    return ranges.astype(np.float64)
+
+
+cdef void stretch_ranges(
+    Number* ends, const Number* matrix, Py_ssize_t count, Py_ssize_t width
+) noexcept nogil:
+    cdef Py_ssize_t i, j
+    cdef Number value
+    for i in range(count):
+        for j in range(width):
+            value = matrix[i * width + j]
+            ends[j], ends[width + j] = min(value, ends[j]), max(value, ends[width + j])
+
+
 def copy_as_bytes(matrix, uint8_t[::1] out):
     """Copy floats that are all whole numbers from 0 to 255, and say whether they were."""
     cdef Rows rows = Rows(matrix)

@@ -26,7 +26,7 @@ cdef double KEY_STRETCH = 1 + 2.0 ** -11  # covers two keys' last bits, and the 
 cdef struct Packet:
     Singles queries[PACKET_WIDTH]
     Singles limit  # a row with this score or more is not in the answer
-    Singles slack, stretch  # turn the k-th gap into the limit's
+    Singles blur, slack, stretch  # turn the k-th gap into the limit's
     Words ranking[PACKET_K + 1]  # the k + 1 least keys, in order
     Singles met[MAX_MET + RANK_STEP]  # the scores of each row that was within some lane's limit
     float local[PACKET_WIDTH][TRAY + HELPING]  # the rows on the tray
@@ -83,7 +83,7 @@ cdef inline void rank_met(PlainTerm* term, Packet* packet, Py_ssize_t first) noe
         first += RANK_STEP
     cdef Singles gap = as_singles(packet.ranking[k - 1])
     if PlainTerm is Squared:
-        gap = root_f32(gap)
+        gap = root_f32(add_f32(gap, packet.blur))
     gap = multiply_f32(add_f32(gap, packet.slack), packet.stretch)
     packet.limit = grow_score(term, fill_singles(0), gap)
 
@@ -215,6 +215,9 @@ cdef inline bint gather_packet(Real* tag, Packet* packet, Job job) noexcept nogi
             values[lane] = <float>(packet.points[j][lane] - packet.origin[j])
         packet.queries[j] = load_singles(values)
         offset = grow_score(<Absolute*>NULL, offset, packet.queries[j])
+    for lane in range(PACKET):
+        values[lane] = <float>job.shortlists[lane].ruler.blur
+    packet.blur = load_singles(values)
     for lane in range(PACKET):
         values[lane] = <float>(2 * job.shortlists[lane].ruler.row_slack + PACKET_TINY)
     packet.slack = add_f32(multiply_f32(offset, fill_singles(2 * OFFSET_ERROR)),

@@ -59,6 +59,16 @@ cdef class Rows:
         else:
             interleave(<const uint8_t*>self.view.buf, self.width, ids, out, pitch)
 
+    cdef inline void read_picks(
+        self, const int32_t* ids, const int32_t* picks, Py_ssize_t count, double* out
+    ) noexcept nogil:
+        if self.view.itemsize == 8:
+            pick(<const double*>self.view.buf, self.width, ids, picks, count, out)
+        elif self.view.itemsize == 4:
+            pick(<const float*>self.view.buf, self.width, ids, picks, count, out)
+        else:
+            pick(<const uint8_t*>self.view.buf, self.width, ids, picks, count, out)
+
 
 cdef inline void widen(const Number* row, Py_ssize_t width, double* out) noexcept nogil:
     cdef Py_ssize_t j = 0
@@ -93,6 +103,19 @@ cdef void interleave(
         transpose(square)
         for lane in range(LANES):
             store(out + (j + lane) * pitch, square[lane])
+
+
+cdef void pick(
+    const Number* matrix, Py_ssize_t width, const int32_t* ids, const int32_t* picks,
+    Py_ssize_t count, double* out,
+) noexcept nogil:
+    """Put feature picks[j] of LANES rows side by side at out[j * LANES]."""
+    cdef Number values[LANES]
+    cdef Py_ssize_t j, lane
+    for j in range(count):
+        for lane in range(LANES):
+            values[lane] = matrix[ids[lane] * width + picks[j]]
+        store(out + j * LANES, load(&values[0]))
 
 
 cdef inline void number_lanes(int32_t* ids, Py_ssize_t first, Py_ssize_t stop) noexcept nogil:

@@ -15,6 +15,7 @@ cdef struct Ruler:
     double row_slack  # how far a row's point may be from its approximation, and other rounding
     double query_slack  # the same for the query
     double fuzz  # how far a score may be from the approximate gap's power
+    double blur  # the square of Space.blur_at
     double shortfall  # |query|² - |its approximation|²
     double sway  # 2 * query_slack * the longest row; inf where the bound that uses it is off
     double caution  # the share of the proven margin that a limit keeps; under 1 it needs a check
@@ -26,7 +27,7 @@ cdef double TINY_SCORE = 1e-307
 cdef inline Ruler make_ruler(Scoring scoring, double p, double relative_error) noexcept nogil:
     """Under a p below 1, distances can underflow, and so tie, while their scores are far apart."""
     cdef double fuzz = pow(1e-300, p) if p < 1 else 0
-    return Ruler(scoring, p, 1 + relative_error, 1, 0, 0, fuzz, 0, INFINITY, 1)
+    return Ruler(scoring, p, 1 + relative_error, 1, 0, 0, fuzz, 0, 0, INFINITY, 1)
 
 
 cdef inline double gap_above(const Ruler* ruler, double score) noexcept nogil:
@@ -56,7 +57,7 @@ cdef inline double limit_from_score(const Ruler* ruler, double score) noexcept n
         return score
     if ruler.scoring == FOLDED:  # sums a few ulps apart can share a root
         return score * ruler.stretch + (ruler.fuzz + TINY_SCORE)
-    cdef double limit = score_above(ruler, gap_above(ruler, score))
+    cdef double limit = score_above(ruler, gap_above(ruler, score + ruler.blur))
     return limit - (1 - ruler.caution) * (limit - score) if limit < INFINITY else limit
 
 
@@ -73,6 +74,6 @@ cdef inline double sure_score(const Ruler* ruler, Space space, double distance) 
     """Every row up to this score in a tree is within the distance. It may be negative."""
     cdef double gap = min(space.gap_at(distance), 1e140)  # so that no such distance overflows
     gap = gap / (ruler.stretch * ruler.stretch) - ruler.row_slack
-    if gap <= 0 or space.norm == LP:
+    if gap <= 0 or space.norm == LP or space.mapping == PICKED:
         return -1
     return raise_to(gap, ruler.p) / ruler.stretch - TINY_SCORE

@@ -11,6 +11,7 @@ cpdef enum Norm:
 
 cpdef enum Mapping:
     IDENTITY
+    PICKED  # some of the features, as they are; the others vary too little to matter much
     SCALED  # (row - centre) * factors
     LINEAR  # factors @ (row - centre)
     UNIT  # row / |row|, and one more coordinate that sets zero rows at right angles to the rest
@@ -34,6 +35,8 @@ cdef class Space:
     cdef Formula formula
     cdef const double[::1] centre, factors, drifts
     cdef double relative_error, absolute_error
+    cdef const int32_t[::1] picks
+    cdef const double[:, ::1] minor  # 1, low and high for each feature that is not picked; else 0
 
     def __cinit__(
         self, Formula formula, Norm norm, Mapping mapping, centre, factors,
@@ -43,6 +46,16 @@ cdef class Space:
         self.centre, self.factors, self.drifts = centre, factors, drifts
         self.relative_error, self.absolute_error = relative_error, absolute_error
         self.width = formula.width + (mapping == UNIT or mapping == SPHERE)
+
+    def narrowed(self, picks, ranges):
+        """Return this Euclidean space of plain rows without some features. All have ranges."""
+        cdef Space space = Space(self.formula, self.norm, PICKED, self.centre, self.factors,
+                                 self.relative_error, self.absolute_error, None)
+        minor = np.zeros((3, round_up(self.width, LANES)))
+        minor[0, :self.width], minor[1:, :self.width] = 1, ranges
+        minor[:, picks] = 0
+        space.width, space.picks, space.minor = len(picks), picks, minor
+        return space
 
     def points(self, matrix):
         """Return the points of some rows."""
@@ -67,6 +80,9 @@ cdef class Space:
         """Put coordinate j of LANES points side by side at points[j * LANES]."""
         cdef Py_ssize_t j, width = self.formula.width
         cdef Direction north, east
+        if self.mapping == PICKED:
+            rows.read_picks(ids, &self.picks[0], self.width, points)
+            return
         self.formula.read_lanes(rows, ids, buffer, points, LANES)
         for j in range(width if self.mapping == SCALED or self.mapping == LINEAR else 0):
             store(points + j * LANES, subtract(load(points + j * LANES), fill(self.centre[j])))
@@ -97,11 +113,27 @@ cdef class Space:
         """The part of a gap's error that does not grow with the gap. The point has this length."""
         cdef double drift = 0
         cdef Py_ssize_t j
-        if self.mapping == IDENTITY:
+        if self.mapping <= PICKED:
             return self.absolute_error
         for j in range(0 if self.drifts is None else self.width):
             drift += (self.drifts[j] * (query[j] - self.centre[j])) ** 2
         return self.absolute_error + relative_error * length + sqrt(drift)
+
+    cdef inline double blur_at(self, const double* query) noexcept nogil:
+        """Features that are not picked add at most the square of this more to one row's squared
+        distance than to another's. The query is padded with zeros to whole vectors.
+        """
+        if self.mapping != PICKED:
+            return 0
+        cdef Reals value, low, high, far, near, most = fill(0), least = fill(0)
+        cdef Py_ssize_t v
+        for v in range(self.minor.shape[1] // LANES):
+            value = multiply(load(query + v * LANES), load(&self.minor[0, v * LANES]))
+            low, high = load(&self.minor[1, v * LANES]), load(&self.minor[2, v * LANES])
+            far = maximum(subtract(value, low), subtract(high, value))
+            near = subtract(value, minimum(maximum(value, low), high))
+            most, least = add_product(most, far, far), add_product(least, near, near)
+        return sqrt(sum_of_lanes(most) * (1 + self.relative_error) - sum_of_lanes(least))
 
 
 cdef inline void copy_lane(const Number* lanes, Py_ssize_t count, Number* out) noexcept nogil:

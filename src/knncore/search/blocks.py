@@ -56,7 +56,7 @@ def build_guide(training: Training, block_rows: int) -> Guide:
     ids, depth = training.ids, _depth(training, block_rows)
     sample = ids[:: max(len(ids) // (GUIDE_ROWS << depth), 1)]
     tree = build_tree(training._replace(ids=sample, next_copy=None), depth)
-    return Guide(tree, depth, *training.probe(tree, 1))
+    return Guide(tree, depth, *training.probe(tree, 1)[:2])
 
 
 def refine(training: Training, guide: Guide, block_rows: int) -> Guide:

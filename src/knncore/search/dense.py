@@ -18,6 +18,7 @@ from knncore.search.blocks import (
 from knncore.search.grids import lattice_grid
 from knncore.search.layers import may_need_layers
 from knncore.search.metrics import Metric
+from knncore.search.narrowing import without_minor_features
 from knncore.search.searcher import Searcher
 from knncore.search.survey import Survey
 from knncore.search.threads import run_chunks
@@ -46,6 +47,7 @@ def dense_searcher(training: Training, metric: Metric, algorithm: str) -> Search
 
     glance, can_screen = _glance(training), screen.can_screen(space) and not _is_tiny(training)
     guide = glance and _useful_guide(training, glance)
+    training = without_minor_features(training, guide) if guide else training
     survey = Survey(training, guide or glance)
     if algorithm == "auto" and (searcher := _tree_if_faster(survey, guide, can_screen)):
         return searcher

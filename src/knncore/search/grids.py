@@ -48,7 +48,7 @@ def takes_bytes(space: Any) -> bool:
 def lattice_grid(survey: Survey) -> Grid | None:
     """Return a byte grid that holds the rows exactly, if they seem to be byte-valued."""
     space, rows, (low, high, _) = survey.space, survey.training.rows, survey.training.extent
-    if not takes_bytes(space) or space.mapping != _core.kernels.Mapping.IDENTITY:
+    if not takes_bytes(space) or space.mapping > _core.kernels.Mapping.PICKED:
         return None
     if high - low < 1e-300:
         return None
@@ -72,7 +72,7 @@ def byte_grid(survey: Survey, code: Callable[[Grid], Extremes]) -> Grid:
     if _core.kernels.BYTE_SUM_BITS == 16:
         scale *= LAP_LENGTH / max(code(Grid(centre, scale, True)).lap_length, LAP_LENGTH)
         centre = low + np.rint((centre - low) * scale) / scale  # a blank pixel then has no error
-    elif space.mapping == _core.kernels.Mapping.IDENTITY and most - least < 2 * reach:
+    elif space.mapping <= _core.kernels.Mapping.PICKED and most - least < 2 * reach:
         scale = _scale(255, most - least)
         centre = np.full(space.width, least + 128 / scale)
     return Grid(centre, scale, True)

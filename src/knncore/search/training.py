@@ -9,7 +9,7 @@ from knncore.search.spaces import Geometry
 
 Ids = np.ndarray | range  # row numbers: in int32, or in even steps from 0
 
-_PROBE_PLACES = np.arange(1, 49) * 0.6180339887 % 1  # spread evenly, in step with no period
+_PROBE_PLACES = np.arange(1, 2049) * 0.6180339887 % 1  # spread evenly, in step with no period
 
 
 class Probe(NamedTuple):
@@ -17,6 +17,7 @@ class Probe(NamedTuple):
 
     effort: float  # the rows and boxes that are scored in float64
     distance: float  # to its last neighbour
+    least_distance: float  # of any query
 
 
 class Training(NamedTuple):
@@ -52,4 +53,5 @@ class Training(NamedTuple):
         shape = len(picks), min(k, engine.count)
         distances = np.empty(shape)
         effort = engine.nearest(self.rows[self.pick(picks)], distances, np.empty(shape, np.int64))
-        return Probe(effort / count, sorted(distances[:, -1].tolist())[count // 2])
+        last = sorted(distances[:, -1].tolist())
+        return Probe(effort / len(last), last[len(last) // 2], last[0])
