@@ -1,7 +1,5 @@
 """Choosing the engine for dense rows. Every choice gives the same answer: only time is at stake."""
 
-from typing import Any
-
 import numpy as np
 
 from knncore import _core
@@ -27,7 +25,8 @@ from knncore.search.training import Training
 SCAN_BATCH = 96
 MIN_GUIDED_ROWS = 2048
 ALWAYS_TREE_WIDTH = 4  # and one more where queries go in packets
-SMALL_TREE_WIDTH = 8  # the same for sets too small for a guide, as timed on 238 random ones
+SMALL_TREE_SIZE = 100_000  # rows times squared width, with no guide; timed on 2,471 random jobs
+UNEVEN_TREE_WIDTH = 100  # the same for rows that would need layers
 ALWAYS_BOXED_WIDTH = 12
 GLANCE_WIDTH, GLANCE_BLOCKS = 32, 16
 LAYERS_SECONDS = 2e-6  # what layers, which have no boxes, add to a screened query
@@ -37,20 +36,20 @@ MIN_GROUPED_VALUES = 2**21  # with fewer, stopping early saves less than groupin
 @np.errstate(under="ignore")  # in the estimates that only guide the choice
 def dense_searcher(training: Training, metric: Metric, algorithm: str) -> Searcher:
     """Build the engine that should be fastest, among those that ``algorithm`` allows."""
-    space, count = training.geometry.space, len(training.ids)
+    space = training.geometry.space
     if metric.traits.on_bits:
         return _bits(training, metric)
     if space is None:
         return _scan(training)
     if algorithm in ("kd_tree", "ball_tree") or (algorithm == "auto" and _needs_no_trial(training)):
-        return _tree(training, min(count, 40 * 1.9 ** min(space.width, 40)))
+        return _tree(training)
 
     glance, can_screen = _glance(training), screen.can_screen(space) and not _is_tiny(training)
     guide = glance and _useful_guide(training, glance)
     training = without_minor_features(training, guide) if guide else training
     survey = Survey(training, guide or glance)
-    if algorithm == "auto" and (searcher := _tree_if_faster(survey, guide, can_screen)):
-        return searcher
+    if algorithm == "auto" and _tree_is_faster(survey, guide, can_screen):
+        return _tree(training, guide)
     if not can_screen:
         return _scan(training)
     if glance and not guide and _gains_from_groups(survey):
@@ -65,7 +64,7 @@ def _needs_no_trial(training: Training) -> bool:
     width = training.geometry.space.width
     if len(training.ids) >= MIN_GUIDED_ROWS:
         return width <= ALWAYS_TREE_WIDTH + _has_packets(training)
-    return width <= SMALL_TREE_WIDTH or _has_packets(training)
+    return len(training.ids) * width**2 < SMALL_TREE_SIZE or _has_packets(training)
 
 
 def _gains_from_groups(survey: Survey) -> bool:
@@ -86,35 +85,26 @@ def _is_tiny(training: Training) -> bool:
     return len(training.ids) * training.geometry.formula.cost < even_at * width
 
 
-def _tree_if_faster(survey: Survey, guide: Guide | None, can_screen: bool) -> Searcher | None:
-    """Predict a tree's effort from the guide, or measure it where a whole tree is as cheap."""
-    training, width, built = survey.training, survey.space.width, None
-    if guide is not None:
-        effort = guide.tree_effort(training.expected_k)
-    elif len(training.ids) < MIN_GUIDED_ROWS and (
-        width <= ALWAYS_BOXED_WIDTH
-        or (width <= GLANCE_WIDTH and can_screen and may_need_layers(survey))
-    ):
-        built = tree.build_tree(training)
-        effort = training.probe(built, training.expected_k + 1).effort
-    else:
-        return None
-    seconds, unboxed = tree.query_seconds(training, effort), screen.query_seconds(training)
+def _tree_is_faster(survey: Survey, guide: Guide | None, can_screen: bool) -> bool:
+    """Go by the guide or, for rows too few to have one, by their shape."""
+    training, width = survey.training, survey.space.width
+    if guide is None:
+        if len(training.ids) >= MIN_GUIDED_ROWS:
+            return False
+        if not can_screen:
+            return width <= ALWAYS_BOXED_WIDTH
+        return width <= UNEVEN_TREE_WIDTH and may_need_layers(survey)
+    seconds = tree.query_seconds(training, guide.tree_effort(training.expected_k))
     if not can_screen:
-        is_faster = seconds < _scan_seconds(training)
-    elif guide is None:  # the screen has yet to be built, which counts in a small job
-        is_faster = seconds < unboxed + 0.5e-6
-    else:
-        is_faster = _beats_screen(training, guide)
-    if can_screen and not is_faster:
-        is_faster = seconds < unboxed + LAYERS_SECONDS and may_need_layers(survey)
-    return _tree(training, effort, built) if is_faster else None
+        return seconds < _scan_seconds(training)
+    return _beats_screen(training, guide) or (
+        seconds < screen.query_seconds(training) + LAYERS_SECONDS and may_need_layers(survey)
+    )
 
 
 def _beats_screen(training: Training, guide: Guide) -> bool:
-    """Fitted on AVX2 to 1,428 random jobs of 5 to 16 features. Wider rows rarely pass."""
-    even_at = 580 if _has_packets(training) else 430
-    even_at *= (4 / _core.kernels.VECTOR_LANES) ** 0.5  # the screen gains more from wide vectors
+    """Fitted on AVX2 and AVX-512 to 1,035 random jobs of 5 to 28 features."""
+    even_at = 700 if _has_packets(training) else 500
     return guide.effort * training.geometry.space.width**0.68 < even_at
 
 
@@ -133,10 +123,15 @@ def _useful_guide(training: Training, guide: Guide) -> Guide | None:
     return guide if guide.prunes or training.geometry.space.width <= ALWAYS_BOXED_WIDTH else None
 
 
-def _tree(training: Training, effort: float, built: Any = None) -> Searcher:
+def _tree(training: Training, guide: Guide | None = None) -> Searcher:
+    count, width = len(training.ids), training.geometry.space.width
+    if guide is None:
+        effort = min(count, 40 * 1.9 ** min(width, 40))
+    else:
+        effort = guide.tree_effort(training.expected_k)
     seconds = tree.query_seconds(training, effort)
     # Queries share leaves and packets if a chunk holds a few for each leaf: half costs a tenth.
-    return Searcher("tree", built or tree.build_tree(training), seconds, len(training.ids) // 6 + 1)
+    return Searcher("tree", tree.build_tree(training), seconds, count // 6 + 1)
 
 
 def _scan_seconds(training: Training) -> float:
