@@ -145,3 +145,10 @@ def many_rows():
 def test_layers_answer_a_few_queries_on_many_threads():
     with eager_threads():
         many_rows().check_nearest(many_rows().index("brute"), 5, n_jobs=4)
+
+
+@pytest.mark.parametrize("metric", ["cosine", "correlation"])
+def test_a_query_with_no_direction_finds_every_layer_within_a_radius(monkeypatch, metric):
+    force_layers(monkeypatch)
+    X = one_spot(None, R(0).normal(size=(600, 120)))
+    assert Problem(X, np.r_[X[:2], 0 * X[:1]], metric).check(["brute"]) == ["screen"]

@@ -124,7 +124,7 @@ cdef class Screen(Scan):
         cdef Ruler ruler = take_aim(aim, self.coded, self.space, shortlist.query, &sweep.codes,
                                     i % LANES)
         set_caution(&ruler, &self.coded.grid, sweep.caution)
-        if is_first or aim.abandoned or shortlist.is_blank:
+        if is_first or aim.abandoned or (shortlist.is_blank and shortlist.k):
             restart(shortlist, ruler, self.space)
         else:
             self.close(job, shortlist)

@@ -19,7 +19,7 @@ cdef struct Shortlist:
     Py_ssize_t number  # of the query
     double* query
     double summary  # what the metric needs of the query alone: its size, or a cosine
-    bint is_blank  # a query with no direction, at distance 1 from every row: no search is needed
+    bint is_blank  # a query with no direction, at 1 from every row: only a radius needs a search
 
 
 cdef inline void resume(Shortlist* shortlist, Ruler ruler, Space space) noexcept nogil:
