@@ -19,7 +19,7 @@ def force_fold(monkeypatch, scale, fold):
     def folded_screen(survey, packer, seconds):
         grid = screen.wide_grid(survey)
         grid = grid._replace(centre=0 * grid.centre, scale=scale, fold=fold)
-        return screen.Screen(packer.pack(grid)[0], seconds)
+        return screen.Candidate(packer.pack(grid)[0], seconds)
 
     monkeypatch.setattr(screen, "_int16_screen", folded_screen)
     monkeypatch.setattr(screen, "lattice_grid", lambda _: None)
@@ -28,7 +28,7 @@ def force_fold(monkeypatch, scale, fold):
 def force_layers(monkeypatch):
     monkeypatch.setattr(
         "knncore.search.screen.build_screen",
-        lambda survey, _: screen.Screen(layers.layered_screen(survey)[0], 1e-5, is_layered=True),
+        lambda survey, _: screen.Candidate(layers.layered_screen(survey)[0], 1e-5, is_layered=True),
     )
 
 

@@ -3,7 +3,7 @@
 # Block b holds ids[starts[b]:starts[b + 1]], in the panels from first_panels[b] on. A slot of a
 # panel is vacant if it is padding, or if its row is a stray, too far out for the grid.
 
-cdef struct Packer:
+cdef struct Desk:
     # One thread's work in hand.
     Codes codes
     Hull hull
@@ -67,19 +67,19 @@ cdef class CodedRows:
         strays = np.empty((2, self.starts[stop] - self.starts[start] + 1))
         cdef double[:, ::1] room = strays
         cdef Arena arena = Arena()
-        cdef Packer* packer = <Packer*>arena.allocate(sizeof(Packer))
+        cdef Desk* desk = <Desk*>arena.allocate(sizeof(Desk))
         cdef Py_ssize_t block
-        packer.points = arena.doubles((self.grid.width + 1) * LANES)
-        packer.buffer = arena.doubles(self.grid.width * LANES)
-        packer.codes.sizes = <Size*>arena.allocate(self.grid.n_laps * sizeof(Size))
-        packer.strays = Pairs(&room[0, 0], &room[1, 0])
-        packer.codes.pitch, packer.codes.are_rows = PANEL, True
+        desk.points = arena.doubles((self.grid.width + 1) * LANES)
+        desk.buffer = arena.doubles(self.grid.width * LANES)
+        desk.codes.sizes = <Size*>arena.allocate(self.grid.n_laps * sizeof(Size))
+        desk.strays = Pairs(&room[0, 0], &room[1, 0])
+        desk.codes.pitch, desk.codes.are_rows = PANEL, True
         with nogil:
             for block in range(start, stop):
-                self.pack_block(engine, packer, block)
-        extremes = (max_of_lanes(packer.residual), sqrt(max_of_lanes(packer.square)),
-                    sqrt(max_of_lanes(packer.lap_square)))
-        return extremes, strays[:, :packer.n_strays].copy()
+                self.pack_block(engine, desk, block)
+        extremes = (max_of_lanes(desk.residual), sqrt(max_of_lanes(desk.square)),
+                    sqrt(max_of_lanes(desk.lap_square)))
+        return extremes, strays[:, :desk.n_strays].copy()
 
     def seal(self, extremes, strays, stray_lengths):
         """Take what the packing of all blocks has found."""
@@ -87,30 +87,30 @@ cdef class CodedRows:
         self.strays, self.stray_lengths = strays, stray_lengths
         box_groups(&self.boxes, self.n_blocks)
 
-    cdef void pack_block(self, Engine engine, Packer* packer, Py_ssize_t block) noexcept nogil:
+    cdef void pack_block(self, Engine engine, Desk* desk, Py_ssize_t block) noexcept nogil:
         cdef Py_ssize_t lane, place = self.starts[block], stop = self.starts[block + 1]
         cdef Py_ssize_t first = self.first_panels[block], after = self.first_panels[block + 1]
         cdef Py_ssize_t slot = first * PANEL
         memset(self.occupied + first, 0xFF, (after - first) * 8)
-        open_hull(&packer.hull, self.boxes.width)
+        open_hull(&desk.hull, self.boxes.width)
         while place < stop:
             for lane in range(LANES):
                 engine.rows.fetch(engine.ids[place + LANES + lane])
-            engine.space.read_points(engine.rows, engine.ids + place, packer.buffer, packer.points)
-            self.pack_lanes(packer, place, slot, first_lanes(stop - place))
+            engine.space.read_points(engine.rows, engine.ids + place, desk.buffer, desk.points)
+            self.pack_lanes(desk, place, slot, first_lanes(stop - place))
             place, slot = place + LANES, slot + LANES
         for slot in range(slot, after * PANEL):
             self.vacate(slot)
-        set_box(&self.boxes, self.n_blocks + block, &packer.hull)
+        set_box(&self.boxes, self.n_blocks + block, &desk.hull)
 
     cdef inline void pack_lanes(
-        self, Packer* packer, Py_ssize_t place, Py_ssize_t slot, unsigned present
+        self, Desk* desk, Py_ssize_t place, Py_ssize_t slot, unsigned present
     ) noexcept nogil:
         """Code the points at hand into LANES slots."""
         cdef Grid* grid = &self.grid
-        cdef Codes* codes = &packer.codes
+        cdef Codes* codes = &desk.codes
         codes.words = self.words_of(slot)
-        round_to_grid(grid, packer.points, fill(grid.scale), codes)
+        round_to_grid(grid, desk.points, fill(grid.scale), codes)
         self.set_biases(codes, slot)
         cdef Reals residual = load(&codes.residuals[0]), spoiler = fill(0)
         cdef Reals square = load(&codes.sizes[grid.n_laps - 1].square[0])
@@ -118,11 +118,11 @@ cdef class CodedRows:
         if grid.norm == L2 and not grid.bytes:
             fitting &= mask_at_most(square, fill(<double>MAX_CODE_NORM * MAX_CODE_NORM))
         if fitting != ALL_LANES:
-            spoiler = self.set_aside(packer, place, slot, present, fitting)
-        packer.residual = maximum(add(residual, spoiler), packer.residual)
-        packer.square = maximum(add(square, spoiler), packer.square)
-        packer.lap_square = maximum(add(load(&codes.lap_squares[0]), spoiler), packer.lap_square)
-        grow_hull(&packer.hull, self.boxes.width, codes, spoiler)
+            spoiler = self.set_aside(desk, place, slot, present, fitting)
+        desk.residual = maximum(add(residual, spoiler), desk.residual)
+        desk.square = maximum(add(square, spoiler), desk.square)
+        desk.lap_square = maximum(add(load(&codes.lap_squares[0]), spoiler), desk.lap_square)
+        grow_hull(&desk.hull, self.boxes.width, codes, spoiler)
 
     cdef inline void set_biases(self, const Codes* codes, Py_ssize_t slot) noexcept nogil:
         cdef Reals whole = half_size(&self.grid, codes, self.grid.n_laps - 1)
@@ -133,21 +133,21 @@ cdef class CodedRows:
                   subtract(whole, half_size(&self.grid, codes, lap)))
 
     cdef Reals set_aside(
-        self, Packer* packer, Py_ssize_t place, Py_ssize_t slot, unsigned present, unsigned fitting
+        self, Desk* desk, Py_ssize_t place, Py_ssize_t slot, unsigned present, unsigned fitting
     ) noexcept nogil:
         """Vacate the lanes that don't fit. Return NaN in those, and 0 in the others."""
         cdef double lengths[LANES]
         cdef double spoiler[LANES]
         cdef Py_ssize_t lane
-        store(&lengths[0], length_in_steps(&self.grid, self.grid.norm, packer.points))
+        store(&lengths[0], length_in_steps(&self.grid, self.grid.norm, desk.points))
         for lane in range(LANES):
             spoiler[lane] = 0 if fitting >> lane & 1 else NAN
             if not fitting >> lane & 1:
                 self.vacate(slot + lane)
             if (present & ~fitting) >> lane & 1:
                 # The length may have overflowed.
-                put(packer.strays, packer.n_strays, min(lengths[lane], 1e100), place + lane)
-                packer.n_strays += 1
+                put(desk.strays, desk.n_strays, min(lengths[lane], 1e100), place + lane)
+                desk.n_strays += 1
         return load(&spoiler[0])
 
     cdef inline int32_t* words_of(self, Py_ssize_t slot) noexcept nogil:

@@ -1,8 +1,8 @@
 # What an engine's scores say about distances. docs/exactness.md has the proofs.
 
-cdef enum Scoring:
+cdef enum Scoring:  # from the most telling to the least
     FINAL  # the score is the distance
-    FOLDED  # the score is the gap to the power p, on the rows themselves
+    UNROOTED  # the score is the gap to the power p, on the rows themselves
     BOUNDED  # the score is that power of a gap between approximate points
     FLOORED  # the score is at most that
 
@@ -55,7 +55,7 @@ cdef inline double limit_from_score(const Ruler* ruler, double score) noexcept n
     """The largest score of a row that may tie with or beat one with this score, if caution is 1."""
     if ruler.scoring == FINAL:
         return score
-    if ruler.scoring == FOLDED:  # sums a few ulps apart can share a root
+    if ruler.scoring == UNROOTED:  # sums a few ulps apart can share a root
         return score * ruler.stretch + (ruler.fuzz + TINY_SCORE)
     cdef double limit = score_above(ruler, gap_above(ruler, score + ruler.blur))
     return limit - (1 - ruler.caution) * (limit - score) if limit < INFINITY else limit
@@ -72,8 +72,8 @@ cdef inline double limit_from_distance(
 
 cdef inline double sure_score(const Ruler* ruler, Space space, double distance) noexcept nogil:
     """Every row up to this score in a tree is within the distance. It may be negative."""
+    if space.norm == LP or space.mapping == PICKED:
+        return -1
     cdef double gap = min(space.gap_at(distance), 1e140)  # so that no such distance overflows
     gap = gap / (ruler.stretch * ruler.stretch) - ruler.row_slack
-    if gap <= 0 or space.norm == LP or space.mapping == PICKED:
-        return -1
-    return raise_to(gap, ruler.p) / ruler.stretch - TINY_SCORE
+    return -1 if gap <= 0 else raise_to(gap, ruler.p) / ruler.stretch - TINY_SCORE

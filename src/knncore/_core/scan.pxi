@@ -34,7 +34,7 @@ cdef class Scan(Engine):
         )
         cdef Ruler ruler = make_ruler(FINAL, 1, 0)
         if self.formula.kind == MINKOWSKI:
-            ruler = make_ruler(FOLDED, self.formula.p, self.space.relative_error)
+            ruler = make_ruler(UNROOTED, self.formula.p, self.space.relative_error)
         for i in range(count):
             restart(shortlists[i], ruler, self.space)
         if count and job.block == NULL:

@@ -3,7 +3,8 @@
 #
 # With a guide, a shallow tree whose leaves are the blocks, a query starts in its own block, and
 # skips those whose boxes are out of reach. Rows of very different lengths come in layers instead,
-# each a screen with its own grid over a stretch of the same ids.
+# each a screen with its own grid over a stretch of the same ids. Layers are never divided into
+# shares.
 
 @cython.final
 cdef class Screen(Scan):

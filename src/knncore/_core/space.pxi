@@ -31,6 +31,7 @@ cdef class Space:
 
     cdef readonly Norm norm
     cdef readonly Mapping mapping
+    cdef readonly bint keeps_values  # a point's coordinates are values of its row
     cdef readonly Py_ssize_t width
     cdef Formula formula
     cdef const double[::1] centre, factors, drifts
@@ -45,6 +46,7 @@ cdef class Space:
         self.formula, self.norm, self.mapping = formula, norm, mapping
         self.centre, self.factors, self.drifts = centre, factors, drifts
         self.relative_error, self.absolute_error = relative_error, absolute_error
+        self.keeps_values = mapping == IDENTITY or mapping == PICKED
         self.width = formula.width + (mapping == UNIT or mapping == SPHERE)
 
     def narrowed(self, picks, ranges):
@@ -113,7 +115,7 @@ cdef class Space:
         """The part of a gap's error that does not grow with the gap. The point has this length."""
         cdef double drift = 0
         cdef Py_ssize_t j
-        if self.mapping <= PICKED:
+        if self.keeps_values:
             return self.absolute_error
         for j in range(0 if self.drifts is None else self.width):
             drift += (self.drifts[j] * (query[j] - self.centre[j])) ** 2

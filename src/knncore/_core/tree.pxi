@@ -200,7 +200,7 @@ cdef class Tree(Engine):
         cdef Norm norm = self.space.norm
         cdef double p = 2 if norm == L2 else self.formula.p if norm == LP else 1
         if self.space.mapping == IDENTITY:
-            return make_ruler(FOLDED, p, self.space.relative_error)
+            return make_ruler(UNROOTED, p, self.space.relative_error)
         cdef double error = self.space.relative_error + (0 if self.is_wide else FLOAT32_ERROR)
         cdef Ruler ruler = make_ruler(BOUNDED, p, error)
         ruler.row_slack = self.space.slack_at(query, length, error)

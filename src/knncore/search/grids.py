@@ -48,9 +48,7 @@ def takes_bytes(space: Any) -> bool:
 def lattice_grid(survey: Survey) -> Grid | None:
     """Return a byte grid that holds the rows exactly, if they seem to be byte-valued."""
     space, rows, (low, high, _) = survey.space, survey.training.rows, survey.training.extent
-    if not takes_bytes(space) or space.mapping > _core.kernels.Mapping.PICKED:
-        return None
-    if high - low < 1e-300:
+    if not (takes_bytes(space) and space.keeps_values) or high - low < 1e-300:
         return None
     few = rows[:: max(len(rows) // 8, 1)].astype(np.float64) - low
     span = 255 if _core.kernels.BYTE_SUM_BITS == 32 else SHORT_SPAN
@@ -72,7 +70,7 @@ def byte_grid(survey: Survey, code: Callable[[Grid], Extremes]) -> Grid:
     if _core.kernels.BYTE_SUM_BITS == 16:
         scale *= LAP_LENGTH / max(code(Grid(centre, scale, True)).lap_length, LAP_LENGTH)
         centre = low + np.rint((centre - low) * scale) / scale  # a blank pixel then has no error
-    elif space.mapping <= _core.kernels.Mapping.PICKED and most - least < 2 * reach:
+    elif space.keeps_values and most - least < 2 * reach:
         scale = _scale(255, most - least)
         centre = np.full(space.width, least + 128 / scale)
     return Grid(centre, scale, True)
@@ -95,24 +93,24 @@ def wide_grid(survey: Survey) -> Grid:
 
 def grid_reaching(space: Any, centre: np.ndarray, length: float) -> Grid:
     """Return an int16 grid that holds the points up to this length from a centre."""
-    steps, half_steps, _ = _int16_limits(space)
-    return Grid(centre, _scale(steps, length), False, 0.51 * half_steps)
+    steps, diagonal, _ = _int16_limits(space)
+    return Grid(centre, _scale(steps, length), False, 0.51 * diagonal)
 
 
 def folded_grid(survey: Survey, wide: Grid) -> Grid | None:
     """Return a finer grid, if the wide one may blur near rows, as it does in far clusters."""
-    steps, half_steps, fineness = _int16_limits(survey.space)
-    scale = _scale(fineness * half_steps, survey.spacing)
+    steps, diagonal, fineness = _int16_limits(survey.space)
+    scale = _scale(fineness * diagonal, survey.spacing)
     if survey.spacing == 0 or scale < MIN_REFINEMENT * wide.scale:
         return None
-    fold = steps / half_steps if survey.space.norm == _core.kernels.Norm.L2 else steps
+    fold = steps / diagonal if survey.space.norm == _core.kernels.Norm.L2 else steps
     return wide._replace(scale=scale, fold=int(fold))
 
 
 def _int16_limits(space: Any) -> tuple[int, float, int]:
-    """The kernels' limit on a row, the length of a step in every feature, and a folded fineness.
+    """The kernels' limit on a row, the diagonal of a cell in steps, and a folded grid's fineness.
 
-    That is the spacing of the rows in such lengths. A finer grid has more rows near a fold.
+    That is the spacing of the rows in diagonals. A finer grid has more rows near a fold.
     """
     kernels = _core.kernels
     if space.norm == kernels.Norm.L2:

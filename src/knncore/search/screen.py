@@ -26,8 +26,8 @@ FEW_SURVIVORS = 80  # with fewer, coding the rows again pays only after thousand
 FEW_PROBES, MANY_PROBES = 6, 32  # one query in ten that defeats the screen takes most of the time
 
 
-class Screen(NamedTuple):
-    """A compiled screen."""
+class Candidate(NamedTuple):
+    """A compiled screen, and what it is expected to cost."""
 
     engine: Any
     seconds: float  # of a query
@@ -70,7 +70,7 @@ def _survivor_seconds(training: Training, engine: Any, n_probes: int | None = No
     return (training.probe(engine, k + 1, n_probes).effort - k) * _row_seconds(training)
 
 
-def build_screen(survey: Survey, blocks: Blocks) -> Screen:
+def build_screen(survey: Survey, blocks: Blocks) -> Candidate:
     """Return a screen over the training rows, in bytes where that pays."""
     training, space = survey.training, survey.space
     packer = Packer(training, blocks, np.arange(space.width, dtype=np.int32))
@@ -84,7 +84,7 @@ def build_screen(survey: Survey, blocks: Blocks) -> Screen:
     if lattice := lattice_grid(survey):
         engine, extremes = packer.pack(lattice)
         if extremes.residual < 0.01 * math.sqrt(space.width):
-            return Screen(engine, narrow)
+            return Candidate(engine, narrow)
     # Where boxes prune, neighbours are too close for bytes.
     is_spread = blocks.guide is None or blocks.guide.share_visited == 1
     extra = (training.expected_k + 12) * _row_seconds(training)  # bytes rarely add fewer survivors
@@ -92,7 +92,7 @@ def build_screen(survey: Survey, blocks: Blocks) -> Screen:
     if may_pay and (grid := _promising_byte_grid(survey, packer)):
         engine, _ = packer.pack(grid)  # if in vain, this costs what 200 queries would have saved
         if (seconds := narrow + _survivor_seconds(training, engine)) < wide:
-            return Screen(engine, seconds)
+            return Candidate(engine, seconds)
         del engine
     return _int16_screen(survey, packer, wide)
 
@@ -107,32 +107,36 @@ def _promising_byte_grid(survey: Survey, packer: Packer) -> Grid | None:
     return grid._replace(max_residual=usual_residual(survey.space.width, extremes.residual))
 
 
-def _int16_screen(survey: Survey, packer: Packer, seconds: float) -> Screen:
+def _int16_screen(survey: Survey, packer: Packer, seconds: float) -> Candidate:
     """Return a screen on one grid that spans the rows or, if that blurs them, the best remedy."""
     training, grid = survey.training, wide_grid(survey)
     finer, has_spread = folded_grid(survey, grid), may_need_layers(survey)
     if not (finer or has_spread):
-        return Screen(packer.pack(grid)[0], seconds)
-
-    def probed(engine: Any, least: float, is_layered: bool = False) -> tuple[Screen, bool]:
-        extra = _survivor_seconds(training, engine, FEW_PROBES)
-        if extra < 10 * unboxed:  # past that the verdict is clear, and every probe is slow
-            extra = _survivor_seconds(training, engine, MANY_PROBES)
-        return Screen(engine, least + extra, is_layered), extra > few
-
+        return Candidate(packer.pack(grid)[0], seconds)
     few = (training.expected_k + FEW_SURVIVORS) * _row_seconds(training)
-    best, is_blurred, unboxed = Screen(None, math.inf), True, query_seconds(training)
+    unboxed = query_seconds(training)
+    best, best_waste = Candidate(None, math.inf), math.inf
     if not (has_spread and blurs_short_rows(survey, grid)):
-        best, is_blurred = probed(packer.pack(grid)[0], seconds)
-    if has_spread and best.seconds > 1.5 * unboxed + few:
+        engine, _ = packer.pack(grid)
+        best_waste = _probed_waste(training, engine)
+        best = Candidate(engine, seconds + best_waste)
+    if has_spread and best.seconds > 1.5 * unboxed + few:  # layers have no boxes
         engine, n_layers = layered_screen(survey)
-        layered = probed(engine, unboxed + n_layers * _coding_seconds(training), is_layered=True)
-        if layered[0].seconds < best.seconds:
-            best, is_blurred = layered
-    # A fold comes last, and has to win clearly. A probe may miss its costs: searches that are
+        waste = _probed_waste(training, engine)
+        if (layered := unboxed + n_layers * _coding_seconds(training) + waste) < best.seconds:
+            best, best_waste = Candidate(engine, layered, is_layered=True), waste
+    # A fold comes last, and its waste counts twice. A probe may miss its costs: searches that are
     # repeated, and the scan for any query whose neighbours lie in another cluster.
-    if finer and is_blurred:
-        folded, _ = probed(packer.pack(finer)[0], seconds)
-        if 2 * folded.seconds - seconds < best.seconds:
-            return folded
+    if finer and best_waste > few:
+        engine, _ = packer.pack(finer)
+        waste = _probed_waste(training, engine)
+        if seconds + 2 * waste < best.seconds:
+            return Candidate(engine, seconds + waste)
     return best
+
+
+def _probed_waste(training: Training, engine: Any) -> float:
+    """The survivors' time, from many probes unless a few show it to be dire: those are slow."""
+    waste = _survivor_seconds(training, engine, FEW_PROBES)
+    is_dire = waste >= 10 * query_seconds(training)
+    return waste if is_dire else _survivor_seconds(training, engine, MANY_PROBES)
