@@ -103,8 +103,8 @@ def _tree_is_faster(survey: Survey, guide: Guide | None, can_screen: bool) -> bo
 
 
 def _beats_screen(training: Training, guide: Guide) -> bool:
-    """Fitted on AVX2 and AVX-512 to 1,035 random jobs of 5 to 28 features."""
-    even_at = 700 if _has_packets(training) else 500
+    """Fitted on AVX2 to random jobs of 5 to 20 features. On AVX-512 a fifth more did best."""
+    even_at = 580 if _has_packets(training) else 430
     return guide.effort * training.geometry.space.width**0.68 < even_at
 
 
