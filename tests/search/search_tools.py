@@ -12,7 +12,7 @@ from campaign import check_within
 from numpy.testing import assert_array_equal
 from scipy.sparse import csr_array
 
-from knncore.search import Index, resolve_metric
+from knncore.search import Index, layers, resolve_metric, screen
 
 ALGORITHMS = ("auto", "kd_tree", "brute")
 NORMS = ("euclidean", "manhattan", "chebyshev")
@@ -65,6 +65,25 @@ class Problem:
             check_within(index, self.Q, radii, self.distances, self.order)
             engines.append(index.engine_name)
         return engines
+
+
+def force_fold(monkeypatch, scale, fold):
+    """Give every screen a folded grid about the origin."""
+
+    def folded_screen(survey, packer, seconds):
+        grid = screen.wide_grid(survey)
+        grid = grid._replace(centre=0 * grid.centre, scale=scale, fold=fold)
+        return screen.Candidate(packer.pack(grid)[0], seconds)
+
+    monkeypatch.setattr(screen, "_int16_screen", folded_screen)
+    monkeypatch.setattr(screen, "lattice_grid", lambda _: None)
+
+
+def force_layers(monkeypatch):
+    monkeypatch.setattr(
+        "knncore.search.screen.build_screen",
+        lambda survey, _: screen.Candidate(layers.layered_screen(survey)[0], 1e-5, is_layered=True),
+    )
 
 
 def assert_threads_exit(idents):

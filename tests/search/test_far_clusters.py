@@ -5,31 +5,11 @@ from functools import cache
 import numpy as np
 import pytest
 from campaign import eager_threads
-from search_tools import NORMS, Problem, R
+from search_tools import NORMS, Problem, R, force_fold, force_layers
 
-from knncore.search import layers, screen
 from knncore.search.blocks import Guide
 
 pytestmark = pytest.mark.usefixtures("each_build")
-
-
-def force_fold(monkeypatch, scale, fold):
-    """Give every screen a folded grid about the origin."""
-
-    def folded_screen(survey, packer, seconds):
-        grid = screen.wide_grid(survey)
-        grid = grid._replace(centre=0 * grid.centre, scale=scale, fold=fold)
-        return screen.Candidate(packer.pack(grid)[0], seconds)
-
-    monkeypatch.setattr(screen, "_int16_screen", folded_screen)
-    monkeypatch.setattr(screen, "lattice_grid", lambda _: None)
-
-
-def force_layers(monkeypatch):
-    monkeypatch.setattr(
-        "knncore.search.screen.build_screen",
-        lambda survey, _: screen.Candidate(layers.layered_screen(survey)[0], 1e-5, is_layered=True),
-    )
 
 
 def rows_measured(problem):

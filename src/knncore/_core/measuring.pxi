@@ -97,6 +97,21 @@ cdef inline double measure_bytes(
     return first_lane(formula.finish(Sums(fill(total), fill(0)), 0))
 
 
+cdef bint read_off_distances(
+    Job job, Formula formula, const Shortlist* shortlist, double* scores, Py_ssize_t count
+) noexcept nogil:
+    """Turn the scores of byte rows into distances, if each can mean only one whole number."""
+    cdef double unit = raise_to(shortlist.ruler.units_per_gap, shortlist.ruler.p), total
+    cdef Py_ssize_t i
+    if not (score_error(&shortlist.ruler, extent(scores, count).high) < unit / 4
+            and narrow_to_bytes(shortlist.query, formula.width, <uint8_t*>job.row_buffer)):
+        return False
+    for i in range(count):
+        total = <int64_t>(scores[i] * (1 / unit) + 0.5)
+        scores[i] = first_lane(formula.finish(Sums(fill(total), fill(0)), 0))
+    return True
+
+
 cdef inline Route choose_route(
     Formula formula, Rows rows, const double* query, uint8_t* query_bytes
 ) noexcept nogil:

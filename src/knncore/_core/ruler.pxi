@@ -51,6 +51,12 @@ cdef inline double score_above(const Ruler* ruler, double gap) noexcept nogil:
     return score * ruler.stretch + ruler.fuzz + TINY_SCORE
 
 
+cdef inline double score_error(const Ruler* ruler, double score) noexcept nogil:
+    """How far a BOUNDED score, up to this one, may be from the power of its row's gap."""
+    cdef double gap = raise_to(score + ruler.fuzz, 1 / ruler.p)
+    return raise_to((gap + ruler.query_slack + ruler.row_slack) * ruler.stretch, ruler.p) - score
+
+
 cdef inline double limit_from_score(const Ruler* ruler, double score) noexcept nogil:
     """The largest score of a row that may tie with or beat one with this score, if caution is 1."""
     if ruler.scoring == FINAL:

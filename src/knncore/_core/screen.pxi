@@ -6,16 +6,25 @@
 # each a screen with its own grid over a stretch of the same ids. Layers are never divided into
 # shares.
 
+cdef Py_ssize_t READING_WIDTH = 8  # reading a distance off a score costs about this many features
+
+
 @cython.final
 cdef class Screen(Scan):
     cdef CodedRows coded
     cdef Tree guide
     cdef Screen outer  # the next layer
+    cdef bint may_read_off  # its rows are bytes, and a score bounds a distance on both sides
 
     def __init__(self, formula, space, rows, ids, next_copy, coded, guide, outer):
         Scan.__init__(self, formula, space, rows, ids, next_copy)
         self.coded, self.guide, self.outer = coded, guide, outer
         self.is_shuffled = guide is not None or outer is not None
+        self.may_read_off = (
+            self.formula.kind in (EUCLIDEAN, SQEUCLIDEAN, MANHATTAN, CHEBYSHEV)
+            and self.rows.view.itemsize == 1 and self.space.mapping == IDENTITY
+            and not self.coded.grid.fold
+        )
         if outer is not None:
             self.id_buffer, self.ids = self.outer.id_buffer, self.outer.ids
 
@@ -261,6 +270,15 @@ cdef class Screen(Scan):
             self.follow_limit(sweep, shortlist, i)
         return 0
 
+    cdef int measure(self, Job job, Shortlist* shortlist, Py_ssize_t count) except -1 nogil:
+        if self.may_read_off and read_off_distances(
+            job, self.formula, shortlist, shortlist.pairs.keys + shortlist.settled, count
+        ):
+            shortlist.measured += count * READING_WIDTH // max(self.rows.width, READING_WIDTH)
+            job.effort += count
+            return job.spend(count * READING_WIDTH)
+        return Scan.measure(self, job, shortlist, count)
+
     cdef int add_strays(
         self, Job job, Shortlist* shortlist, double length, Py_ssize_t start, Py_ssize_t stop
     ) except -1 nogil:
@@ -278,7 +296,7 @@ cdef class Screen(Scan):
                 if start <= self.coded.strays[i] < stop:
                     offer_one(shortlist, 0, self.ids[self.coded.strays[i]])
                 i += 1
-            if shortlist.count > shortlist.settled:
-                self.measure(job, shortlist, shortlist.count - shortlist.settled)
+            if shortlist.count > shortlist.settled:  # with no scores to read off
+                Scan.measure(self, job, shortlist, shortlist.count - shortlist.settled)
                 self.keep_winners(job, shortlist)
         return 0

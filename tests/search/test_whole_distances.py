@@ -1,0 +1,51 @@
+"""Rows of bytes, whose distances the screen may read off its scores."""
+
+from functools import cache
+
+import numpy as np
+import pytest
+from search_tools import NORMS, Problem, R, force_fold, force_layers
+
+pytestmark = pytest.mark.usefixtures("each_build")
+METRICS = [*NORMS, "sqeuclidean"]
+
+
+@cache
+def one_hot(metric):
+    """Nearly every row is tied with a query's k-th. One row is too long for the grid."""
+    X = np.eye(90, dtype=np.uint8)[R(0).integers(90, size=(1530, 2))].reshape(1530, -1)
+    X[777, ::2] = 255
+    return Problem(X[30:], np.r_[X[:30], X[777:778] // 2], metric)
+
+
+@pytest.mark.parametrize("metric", METRICS)
+def test_ties_among_one_hot_rows_go_to_the_lower_index(metric):
+    assert one_hot(metric).check(["brute"], [1, 1500, 60]) == ["screen"]
+
+
+@cache
+def counts(metric, top):
+    """The queries are like the rows, a hair off whole, between whole numbers, and out of range."""
+    X = R(0).integers(top + 1, size=(1240, 70), dtype=np.uint8)
+    Q = X[:40].astype(np.float64)
+    Q[20:30, 3] = [1e-9, 1e-4, 0.5, 1.25, -1, top + 1, 2 * top, 255, 256, 1e6]
+    Q[30:35] = 255 - Q[30:35]
+    return Problem(X[40:], Q, metric)
+
+
+@pytest.mark.parametrize("top", [1, 3, 12, 31, 62, 127, 255])
+@pytest.mark.parametrize("metric", METRICS)
+def test_scores_of_every_sharpness_give_the_formulas_bits(metric, top):
+    assert counts(metric, top).check(["brute"], [1, 25]) == ["screen"]
+
+
+@pytest.mark.parametrize("metric", NORMS)
+def test_a_folded_score_is_not_a_distance(monkeypatch, metric):
+    force_fold(monkeypatch, 32.0, 100)
+    assert counts(metric, 12).check(["brute"], [1, 25]) == ["screen"]
+
+
+@pytest.mark.parametrize("metric", NORMS)
+def test_each_layers_scores_are_read_in_its_own_unit(monkeypatch, metric):
+    force_layers(monkeypatch)
+    assert one_hot(metric).check(["brute"], [1500, 9]) == ["screen"]
