@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 from search_tools import NORMS, Problem, R, force_fold, force_layers
 
+from knncore.search import narrowing
+
 pytestmark = pytest.mark.usefixtures("each_build")
 METRICS = [*NORMS, "sqeuclidean"]
 
@@ -49,3 +51,15 @@ def test_a_folded_score_is_not_a_distance(monkeypatch, metric):
 def test_each_layers_scores_are_read_in_its_own_unit(monkeypatch, metric):
     force_layers(monkeypatch)
     assert one_hot(metric).check(["brute"], [1500, 9]) == ["screen"]
+
+
+@pytest.mark.parametrize("metric", NORMS)
+def test_rows_of_halves_are_not_at_whole_distances(metric):
+    X = R(0).integers(7, size=(1240, 70)) / 2
+    assert Problem(X[40:], X[:40] // 1, metric).check(["brute"], [1, 25]) == ["screen"]
+
+
+def test_features_left_out_of_the_index_are_not_in_its_scores(monkeypatch):
+    monkeypatch.setattr(narrowing, "_major_features", lambda *_: np.int32([0, 1, 2]))
+    X = R(0).integers([20] * 3 + [2] * 17, size=(2840, 20), dtype=np.uint8)
+    assert Problem(X[40:], X[:40]).check(["brute"], [1, 25]) == ["screen"]
