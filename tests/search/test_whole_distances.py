@@ -7,6 +7,7 @@ import pytest
 from search_tools import NORMS, Problem, R, force_fold, force_layers
 
 from knncore.search import narrowing
+from knncore.search.blocks import Guide
 
 pytestmark = pytest.mark.usefixtures("each_build")
 METRICS = [*NORMS, "sqeuclidean"]
@@ -61,5 +62,6 @@ def test_rows_of_halves_are_not_at_whole_distances(metric):
 
 def test_features_left_out_of_the_index_are_not_in_its_scores(monkeypatch):
     monkeypatch.setattr(narrowing, "_major_features", lambda *_: np.int32([0, 1, 2]))
-    X = R(0).integers([20] * 3 + [2] * 17, size=(2840, 20), dtype=np.uint8)
+    monkeypatch.setattr(Guide, "prunes", True)
+    X = R(0).integers([10] * 3 + [2] * 17, size=(2840, 20), dtype=np.uint8)
     assert Problem(X[40:], X[:40]).check(["brute"], [1, 25]) == ["screen"]
