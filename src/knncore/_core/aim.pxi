@@ -99,7 +99,7 @@ cdef Ruler take_aim(
     cdef double square = codes.sizes[last].square[lane] * unit * unit
     cdef Ruler ruler = make_ruler(BOUNDED, 2 if grid.norm == L2 else 1, rounding)
     ruler.units_per_gap, ruler.fuzz = grid.scale, 2 + 2 * unit  # from rounding the biases
-    ruler.blur = raise_to(space.blur_at(query) * grid.scale, 2)
+    ruler.blur = space.blur_at(query) * grid.scale * grid.scale  # scale² alone may overflow
     if unit != 1:
         ruler.fuzz += BIAS_ERROR * rows.length * rows.length
     ruler.query_slack = residual * unit * ruler.stretch

@@ -80,6 +80,10 @@ cdef bint measure_directly(
     return True
 
 
+cdef inline double finish_whole(Formula formula, int64_t total) noexcept nogil:
+    return first_lane(formula.finish(Sums(fill(total), fill(0)), 0))
+
+
 cdef inline double measure_bytes(
     Formula formula, const uint8_t* query, const uint8_t* row
 ) noexcept nogil:
@@ -94,21 +98,20 @@ cdef inline double measure_bytes(
         for j in range(formula.width):
             gap = row[j] - query[j]
             total += gap * gap
-    return first_lane(formula.finish(Sums(fill(total), fill(0)), 0))
+    return finish_whole(formula, total)
 
 
 cdef bint read_off_distances(
     Job job, Formula formula, const Shortlist* shortlist, double* scores, Py_ssize_t count
 ) noexcept nogil:
     """Turn the scores of byte rows into distances, if each can mean only one whole number."""
-    cdef double unit = raise_to(shortlist.ruler.units_per_gap, shortlist.ruler.p), total
+    cdef double unit = raise_to(shortlist.ruler.units_per_gap, shortlist.ruler.p)
     cdef Py_ssize_t i
     if not (score_error(&shortlist.ruler, extent(scores, count).high) < unit / 4
             and narrow_to_bytes(shortlist.query, formula.width, <uint8_t*>job.row_buffer)):
         return False
     for i in range(count):
-        total = <int64_t>(scores[i] * (1 / unit) + 0.5)
-        scores[i] = first_lane(formula.finish(Sums(fill(total), fill(0)), 0))
+        scores[i] = finish_whole(formula, <int64_t>(scores[i] * (1 / unit) + 0.5))
     return True
 
 

@@ -15,7 +15,7 @@ cdef struct Ruler:
     double row_slack  # how far a row's point may be from its approximation, and other rounding
     double query_slack  # the same for the query
     double fuzz  # how far a score may be from the approximate gap's power
-    double blur  # the square of Space.blur_at
+    double blur  # see Space.blur_at
     double shortfall  # |query|² - |its approximation|²
     double sway  # 2 * query_slack * the longest row; inf where the bound that uses it is off
     double caution  # the share of the proven margin that a limit keeps; under 1 it needs a check

@@ -198,15 +198,18 @@ cdef class Screen(Scan):
         self, Job job, Sweep* sweep, Py_ssize_t block, Py_ssize_t n_crew, Py_ssize_t following
     ) except -1 nogil:
         """Take a block to the crew. The following block is -1 if it is not known."""
-        cdef Py_ssize_t q, size, start, ahead, stop = self.coded.starts[block + 1]
+        cdef Py_ssize_t q, size, start, stop = self.coded.starts[block + 1]
+        cdef const int32_t* ahead
         cdef Run run = Run(self.coded.starts[block], self.coded.first_panels[block], 0)
         while n_crew and run.place < stop:
             run.count, start = min(sweep.longest_run, stop - run.place), 0
-            ahead = run.panel + run.count // PANEL if run.place + run.count < stop else (
-                self.coded.first_panels[following] if following >= 0 else -1
-            )
-            look_ahead(&sweep.matrix, self.coded.words_of(ahead * PANEL) if ahead >= 0 else NULL,
-                       sweep.tile.n_words, n_crew)
+            if MATRIX_SIDE:
+                ahead = NULL
+                if run.place + run.count < stop:
+                    ahead = self.coded.words_of((run.panel + run.count // PANEL) * PANEL)
+                elif following >= 0:
+                    ahead = self.coded.words_of(self.coded.first_panels[following] * PANEL)
+                look_ahead(&sweep.matrix, ahead, sweep.tile.n_words, n_crew)
             while start < n_crew:
                 size = self.score_tile(sweep, &sweep.crew[start], n_crew - start, run)
                 for q in range(size):

@@ -122,8 +122,8 @@ cdef class Space:
         return self.absolute_error + relative_error * length + sqrt(drift)
 
     cdef inline double blur_at(self, const double* query) noexcept nogil:
-        """Features that are not picked add at most the square of this more to one row's squared
-        distance than to another's. The query is padded with zeros to whole vectors.
+        """Features that are not picked add at most this much more to one row's squared distance
+        than to another's. The query is padded with zeros to whole vectors.
         """
         if self.mapping != PICKED:
             return 0
@@ -135,7 +135,7 @@ cdef class Space:
             far = maximum(subtract(value, low), subtract(high, value))
             near = subtract(value, minimum(maximum(value, low), high))
             most, least = add_product(most, far, far), add_product(least, near, near)
-        return sqrt(sum_of_lanes(most) * (1 + self.relative_error) - sum_of_lanes(least))
+        return sum_of_lanes(most) * (1 + self.relative_error) - sum_of_lanes(least)
 
 
 cdef inline void copy_lane(const Number* lanes, Py_ssize_t count, Number* out) noexcept nogil:

@@ -205,7 +205,7 @@ cdef class Tree(Engine):
         cdef Ruler ruler = make_ruler(BOUNDED, p, error)
         ruler.row_slack = self.space.slack_at(query, length, error)
         ruler.row_slack += 0 if self.is_wide else FLOAT32_TINY
-        ruler.blur = raise_to(self.space.blur_at(query), 2)
+        ruler.blur = self.space.blur_at(query)
         return ruler
 
     cdef int measure(self, Job job, Shortlist* shortlist, Py_ssize_t count) except -1 nogil:
