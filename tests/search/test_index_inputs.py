@@ -45,6 +45,16 @@ def test_every_layout_and_type_gives_the_same_bits(name):
         assert_same(make_index(container(X), metric, algorithm).nearest(form(Q), 4), expected)
 
 
+@pytest.mark.parametrize("shape", [(2048, 300), (131, 1300)])
+@pytest.mark.parametrize("dtype", ["f8", "f4", "i8", ">f8"])
+@pytest.mark.parametrize("top", [256, 10**6])
+def test_columns_that_crowd_the_cache_are_copied_whole(shape, dtype, top):
+    rows = R(0).integers(top, size=shape)
+    columns = np.asfortranarray(rows, dtype)
+    assert (make_index(columns).rows == rows).all()
+    assert_same(make_index(rows[:3]).nearest(columns, 2), reference.nearest(rows, rows[:3], 2))
+
+
 def test_a_read_only_map(tmp_path):
     np.save(tmp_path / "rows.npy", X.astype(float))
     rows = np.load(tmp_path / "rows.npy", mmap_mode="r")

@@ -8,6 +8,7 @@ import numpy as np
 from knncore import _core
 from knncore.search.metrics import Metric
 from knncore.search.rows import (
+    COPY_BYTES,
     FLOAT32,
     FLOAT64,
     MAX_DENSE_FEATURES,
@@ -19,12 +20,12 @@ from knncore.search.rows import (
     check_extent,
     check_shape,
     check_spread,
+    copy_rows,
     extent_of,
     storage_type,
 )
 from knncore.search.threads import run_chunks
 
-COPY_BYTES = 1 << 19  # are still in cache when they are checked
 SECONDS_PER_BYTE = 0.15e-9
 WHOLE_RANGES = {UINT8: (0, 255), FLOAT32: (-(2**24), 2**24)}
 
@@ -68,7 +69,7 @@ def _narrower_types(X: np.ndarray, metric: Metric) -> Iterator[np.dtype]:
 
 def _copy(X: np.ndarray, dtype: np.dtype, n_jobs: int | None) -> tuple[np.ndarray, Extent]:
     rows = _core.kernels.lasting_bytes(X.size * dtype.itemsize).view(dtype).reshape(X.shape)
-    step, extents = max(COPY_BYTES // (X.shape[1] * X.itemsize), 1), []
+    step, extents = COPY_BYTES // (X.shape[1] * X.itemsize) | 1, []
 
     def copy(start: int, stop: int) -> None:
         for first in range(start, stop, step):
@@ -82,7 +83,7 @@ def _copy(X: np.ndarray, dtype: np.dtype, n_jobs: int | None) -> tuple[np.ndarra
 
 def _copy_part(source: np.ndarray, target: np.ndarray) -> Extent:
     if target.dtype == storage_type(source.dtype):
-        target[...] = source
+        copy_rows(source, target)
     elif source.dtype.kind == "f":
         if not _core.kernels.copy_as_bytes(as_kernel_rows(source), target.ravel()):
             raise _TooNarrow
@@ -91,6 +92,6 @@ def _copy_part(source: np.ndarray, target: np.ndarray) -> Extent:
         least, most = WHOLE_RANGES[target.dtype]
         if low < least or high > most:
             raise _TooNarrow
-        target[...] = source
+        copy_rows(source, target)
         return Extent(float(low), float(high))
     return extent_of(target)

@@ -13,6 +13,9 @@ MAX_DENSE_FEATURES = 2**20
 MAX_SPARSE_FEATURES = 2**31 - 1
 SMALLEST_SPREAD = 1e-140  # below this, squared differences lose bits to underflow
 ANGLE_TOLERANCE = 1e-6  # float32 rounds π/2 upwards
+COPY_BYTES = 1 << 19  # stay in the second-level cache
+# Columns crowd the cache if there are this many, or a few at multiples of this many bytes.
+MANY_COLUMNS, FEW_COLUMNS, CLASHING_STRIDE = 1200, 16, 2048
 
 FLOAT64, FLOAT32, UINT8 = KERNEL_TYPES = np.dtype("f8"), np.dtype("f4"), np.dtype("u1")
 _UNIFORM = np.random.default_rng(0).random(2**14)
@@ -42,8 +45,28 @@ def storage_type(dtype: np.dtype) -> np.dtype:
 
 def as_kernel_rows(rows: np.ndarray) -> np.ndarray:
     """Return rows as the kernels read them, without a copy if they already are so."""
-    rows = np.asarray(rows, storage_type(rows.dtype), order="C")
-    return rows if rows.flags.aligned else rows.copy()
+    rows, dtype = np.asarray(rows), storage_type(rows.dtype)
+    if rows.dtype == dtype and rows.flags.c_contiguous and rows.flags.aligned:
+        return rows
+    copy = np.empty(rows.shape, dtype)
+    copy_rows(rows, copy)
+    return copy
+
+
+def copy_rows(source: np.ndarray, target: np.ndarray) -> None:
+    """Copy to C order, from any layout.
+
+    NumPy reads all of a data frame's columns at once, which takes up to 30 times as long if they
+    crowd the cache. Such columns are first gathered in short stretches, of an odd length.
+    """
+    width, (row_stride, stride) = source.shape[1], source.strides
+    most = MANY_COLUMNS if stride % CLASHING_STRIDE else FEW_COLUMNS
+    if width <= most or abs(stride) <= abs(row_stride):
+        target[...] = source
+        return
+    step = COPY_BYTES // (width * source.itemsize) | 1
+    for first in range(0, len(source), step):
+        target[first : first + step] = source[first : first + step].copy("K")
 
 
 def check_shape(shape: tuple[int, ...], max_features: int) -> None:
