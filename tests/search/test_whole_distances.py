@@ -1,4 +1,4 @@
-"""Rows of bytes, whose distances the screen may read off its scores."""
+"""Rows of bytes, whose distances are summed in integers, or read off the screen's scores."""
 
 from functools import cache
 
@@ -40,6 +40,20 @@ def counts(metric, top):
 @pytest.mark.parametrize("metric", METRICS)
 def test_scores_of_every_sharpness_give_the_formulas_bits(metric, top):
     assert counts(metric, top).check(["brute"], [1, 25]) == ["screen"]
+
+
+@pytest.mark.parametrize("top", [1, 255])
+def test_cosines_of_bytes_have_the_formulas_bits(top):
+    assert counts("cosine", top).check(["brute", "kd_tree"], [1, 25]) == ["screen", "tree"]
+
+
+@pytest.mark.parametrize("width", [2**15, 2**15 + 300])
+@pytest.mark.parametrize("metric", ["cosine", "euclidean", "chebyshev"])
+def test_the_largest_sums_of_bytes_do_not_overflow(metric, width):
+    X = np.full((12, width), 255, np.uint8)
+    X[:, :12] -= np.tri(12, dtype=np.uint8)
+    X[5] = 0
+    assert Problem(X, X[3:7], metric).check(["kd_tree"], [12]) == ["tree"]
 
 
 @pytest.mark.parametrize("metric", NORMS)

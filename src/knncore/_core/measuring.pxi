@@ -69,6 +69,8 @@ cdef bint measure_directly(
             fold_directly(<Product*>NULL, &query, matrix, ids + start, sums)
         elif formula.kind == MANHATTAN:
             fold_directly(<Absolute*>NULL, &query, matrix, ids + start, sums)
+        elif formula.kind == CHEBYSHEV:
+            fold_directly(<Largest*>NULL, &query, matrix, ids + start, sums)
         else:
             fold_directly(<Squared*>NULL, &query, matrix, ids + start, sums)
         for v in range(DIRECT_VECTORS):
@@ -80,25 +82,36 @@ cdef bint measure_directly(
     return True
 
 
-cdef inline double finish_whole(Formula formula, int64_t total) noexcept nogil:
-    return first_lane(formula.finish(Sums(fill(total), fill(0)), 0))
+cdef inline double finish_whole(
+    Formula formula, int64_t total, int64_t divisor, double summary
+) noexcept nogil:
+    return first_lane(formula.finish(Sums(fill(total), fill(divisor)), summary))
 
 
 cdef inline double measure_bytes(
-    Formula formula, const uint8_t* query, const uint8_t* row
+    Formula formula, const uint8_t* query, double summary, const uint8_t* row
 ) noexcept nogil:
     """Float64 adds these terms without rounding, so integers in any order give the same sum."""
-    cdef int32_t total = 0
+    cdef int32_t total = 0, square = 0
     cdef int16_t gap
+    cdef uint8_t largest = 0
     cdef Py_ssize_t j
     if formula.kind == MANHATTAN:
         for j in range(formula.width):
             total += abs(<int>row[j] - <int>query[j])
+    elif formula.kind == CHEBYSHEV:
+        for j in range(formula.width):
+            largest = max(<uint8_t>(max(row[j], query[j]) - min(row[j], query[j])), largest)
+        total = largest
+    elif formula.kind == COSINE:
+        for j in range(formula.width):
+            total += <int16_t>row[j] * <int16_t>query[j]
+            square += <int16_t>row[j] * <int16_t>row[j]
     else:
         for j in range(formula.width):
             gap = row[j] - query[j]
             total += gap * gap
-    return finish_whole(formula, total)
+    return finish_whole(formula, total, square, summary)
 
 
 cdef bint read_off_distances(
@@ -111,20 +124,20 @@ cdef bint read_off_distances(
             and narrow_to_bytes(shortlist.query, formula.width, <uint8_t*>job.row_buffer)):
         return False
     for i in range(count):
-        scores[i] = finish_whole(formula, <int64_t>(scores[i] * (1 / unit) + 0.5))
+        scores[i] = finish_whole(formula, <int64_t>(scores[i] * (1 / unit) + 0.5), 0, 0)
     return True
 
 
 cdef inline Route choose_route(
     Formula formula, Rows rows, const double* query, uint8_t* query_bytes
 ) noexcept nogil:
-    cdef bint is_plain = formula.kind in (EUCLIDEAN, SQEUCLIDEAN, MANHATTAN)
+    cdef bint is_plain = formula.kind in (EUCLIDEAN, SQEUCLIDEAN, MANHATTAN, CHEBYSHEV, COSINE)
     if formula.lanes == 1:
         return ONE_BY_ONE
     if rows.width < MIN_DIRECT_WIDTH:
         return IN_STRIPS
     if rows.view.itemsize > 1:
-        return DIRECT if is_plain or formula.kind == COSINE else IN_STRIPS
+        return DIRECT if is_plain else IN_STRIPS
     is_plain &= rows.width <= MAX_BYTE_WIDTH
     return AS_BYTES if is_plain and narrow_to_bytes(query, rows.width, query_bytes) else IN_STRIPS
 
@@ -142,7 +155,7 @@ cdef inline void measure_some(
             out[i] = formula.measure_one(shortlist.query, shortlist.summary, job.row_buffer)
     elif route == AS_BYTES:
         for i in range(count):
-            out[i] = measure_bytes(formula, <uint8_t*>job.row_buffer,
+            out[i] = measure_bytes(formula, <uint8_t*>job.row_buffer, shortlist.summary,
                                    <const uint8_t*>rows.address(ids[i]))
     elif route == DIRECT and rows.view.itemsize == 4:
         is_done = measure_directly(formula, shortlist, <const float*>rows.view.buf, ids, count, out)
