@@ -70,20 +70,20 @@ class Problem:
 def force_fold(monkeypatch, scale, fold):
     """Give every screen a folded grid about the origin."""
 
-    def folded_screen(survey, packer, seconds):
+    def folded_plan(survey, packer, seconds):
         grid = screen.wide_grid(survey)
-        grid = grid._replace(centre=0 * grid.centre, scale=scale, fold=fold)
-        return screen.Candidate(packer.pack(grid)[0], seconds)
+        return screen.Plan(grid._replace(centre=0 * grid.centre, scale=scale, fold=fold), seconds)
 
-    monkeypatch.setattr(screen, "_int16_screen", folded_screen)
+    monkeypatch.setattr(screen, "_int16_plan", folded_plan)
     monkeypatch.setattr(screen, "lattice_grid", lambda _: None)
 
 
 def force_layers(monkeypatch):
-    monkeypatch.setattr(
-        "knncore.search.screen.build_screen",
-        lambda survey, _: screen.Candidate(layers.layered_screen(survey)[0], 1e-5, is_layered=True),
-    )
+    def layered_screen(survey, blocks):
+        engine, _ = layers.layered_screen(survey, survey.training)
+        return screen.Candidate(engine, 1e-5, is_layered=True)
+
+    monkeypatch.setattr(screen, "build_screen", layered_screen)
 
 
 def assert_threads_exit(idents):

@@ -76,6 +76,25 @@ cdef class Space:
                 copy_lane(lanes + i % LANES, self.width, &out[i, 0])
         return points
 
+    def lengths(self, matrix, const int32_t[::1] ids, const double[::1] centre):
+        """Return the sizes that limit the int16 codes of some rows, on a grid with this centre."""
+        cdef Rows rows = Rows(matrix)
+        cdef Arena arena = Arena()
+        cdef double* points = arena.doubles(2 * LANES * self.width)
+        cdef Norm norm = L2 if self.norm == L2 else LINF
+        cdef int32_t places[LANES]
+        cdef Py_ssize_t v, lane, count = ids.shape[0]
+        lengths = np.empty(round_up(count, LANES))
+        cdef double[::1] out = lengths
+        with nogil:
+            for v in range(out.shape[0] // LANES):
+                for lane in range(LANES):
+                    places[lane] = ids[min(v * LANES + lane, count - 1)]
+                self.read_points(rows, places, points + LANES * self.width, points)
+                move_origin(points, &centre[0], self.width)
+                store(&out[v * LANES], length_of(norm, points, self.width))
+        return lengths[:count]
+
     cdef void read_points(
         self, Rows rows, const int32_t* ids, double* buffer, double* points
     ) noexcept nogil:
@@ -86,8 +105,8 @@ cdef class Space:
             rows.read_picks(ids, &self.picks[0], self.width, points)
             return
         self.formula.read_lanes(rows, ids, buffer, points, LANES)
-        for j in range(width if self.mapping == SCALED or self.mapping == LINEAR else 0):
-            store(points + j * LANES, subtract(load(points + j * LANES), fill(self.centre[j])))
+        if self.mapping == SCALED or self.mapping == LINEAR:
+            move_origin(points, &self.centre[0], width)
         if self.mapping == SCALED:
             for j in range(width):
                 store(points + j * LANES, multiply(load(points + j * LANES), fill(self.factors[j])))
@@ -142,6 +161,12 @@ cdef inline void copy_lane(const Number* lanes, Py_ssize_t count, Number* out) n
     cdef Py_ssize_t j
     for j in range(count):
         out[j] = lanes[j * LANES]
+
+
+cdef inline void move_origin(double* points, const double* centre, Py_ssize_t width) noexcept nogil:
+    cdef Py_ssize_t j
+    for j in range(width):
+        store(points + j * LANES, subtract(load(points + j * LANES), fill(centre[j])))
 
 
 cdef inline void multiply_by_triangle(

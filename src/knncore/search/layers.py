@@ -13,15 +13,15 @@ from knncore import _core
 from knncore.search.blocks import PLAIN_ROWS, Blocks
 from knncore.search.grids import Grid, grid_reaching
 from knncore.search.packing import Packer
-from knncore.search.survey import Survey, lengths_of
+from knncore.search.survey import Survey
 from knncore.search.threads import run_chunks
+from knncore.search.training import Training
 
 MIN_SPREAD = 30  # of the rows' lengths, below which one grid serves
 SPOT = 2000  # shells that are this thin beside the longest rows are rare in spread-out data
 THICKNESS = 32  # a layer's outer radius over its inner one
 MAX_LAYERS = 10
 BLURRED_ROWS = 32  # a layer's innermost rows, which may be any amount shorter than the rest
-CHUNK_VALUES = 2**16
 
 
 def may_need_layers(survey: Survey) -> bool:
@@ -35,10 +35,10 @@ def blurs_short_rows(survey: Survey, grid: Grid) -> bool:
     return survey.short_length * grid.scale < 4 * steps
 
 
-def layered_screen(survey: Survey) -> tuple[Any, int]:
-    """Return the innermost layer, and the number of layers."""
-    training, centre, screen = survey.training, _densest_point(survey), None
-    lengths = _all_lengths(survey, centre)
+def layered_screen(survey: Survey, training: Training) -> tuple[Any, int]:
+    """Return the innermost layer over rows like the surveyed ones, and the number of layers."""
+    centre, screen = survey.densest_point, None
+    lengths = _all_lengths(training, centre)
     radii = _radii(np.sort(lengths))
     layers = np.searchsorted(radii, lengths).astype(np.uint8)
     ids = training.pick(np.argsort(layers, kind="stable"))
@@ -51,24 +51,14 @@ def layered_screen(survey: Survey) -> tuple[Any, int]:
     return screen, len(radii)
 
 
-def _densest_point(survey: Survey) -> np.ndarray:
-    """The sampled point whose few nearest in the sample are closest."""
-    sample = survey.training._replace(ids=survey.ids, next_copy=None)
-    scan = _core.kernels.Scan(*sample.engine_arguments)
-    distances, _ = scan.few_nearest(sample.rows[survey.ids[::3]], min(4, len(survey.ids)))
-    return survey.points[3 * distances[:, -1].argmin()]
-
-
-def _all_lengths(survey: Survey, centre: np.ndarray) -> np.ndarray:
-    training, space = survey.training, survey.space
-    lengths = np.empty(len(training.ids))
+def _all_lengths(training: Training, centre: np.ndarray) -> np.ndarray:
+    space, lengths = training.geometry.space, np.empty(len(training.ids))
 
     def measure(start: int, stop: int) -> None:
-        points = space.points(training.rows[training.pick(np.arange(start, stop))])
-        lengths[start:stop] = lengths_of(space, np.subtract(points, centre, out=points))
+        ids = training.pick(np.arange(start, stop))
+        lengths[start:stop] = space.lengths(training.rows, ids, centre)
 
-    largest = CHUNK_VALUES // space.width
-    run_chunks(measure, len(lengths), space.width * 2e-9, training.n_jobs, largest=largest)
+    run_chunks(measure, len(lengths), 5e-9 + space.width * 0.3e-9, training.n_jobs)
     return lengths
 
 

@@ -20,6 +20,7 @@ from knncore.search.layers import blurs_short_rows, layered_screen, may_need_lay
 from knncore.search.packing import Packer
 from knncore.search.survey import Survey
 from knncore.search.training import Training
+from knncore.search.trial import Trial
 
 MAX_WIDTH = 2**17  # wider rows would round to a few steps in each feature
 FEW_SURVIVORS = 80  # with fewer, coding the rows again pays only after thousands of queries
@@ -32,6 +33,13 @@ class Candidate(NamedTuple):
     engine: Any
     seconds: float  # of a query
     is_layered: bool = False
+
+
+class Plan(NamedTuple):
+    """A way to code the rows."""
+
+    grid: Grid | None  # None stands for layers
+    seconds: float  # of a query
 
 
 def can_screen(space: Any) -> bool:
@@ -64,12 +72,6 @@ def _row_seconds(training: Training) -> float:
     return 65e-9 + training.rows.strides[0] * 0.035e-9
 
 
-def _survivor_seconds(training: Training, engine: Any, n_probes: int | None = None) -> float:
-    """What a probe of a screen spends on rows that are not among its neighbours."""
-    k = training.expected_k
-    return (training.probe(engine, k + 1, n_probes).effort - k) * _row_seconds(training)
-
-
 def build_screen(survey: Survey, blocks: Blocks) -> Candidate:
     """Return a screen over the training rows, in bytes where that pays."""
     training, space = survey.training, survey.space
@@ -90,11 +92,14 @@ def build_screen(survey: Survey, blocks: Blocks) -> Candidate:
     extra = (training.expected_k + 12) * _row_seconds(training)  # bytes rarely add fewer survivors
     may_pay = takes_bytes(space) and is_spread and wide - narrow > extra
     if may_pay and (grid := _promising_byte_grid(survey, packer)):
-        engine, _ = packer.pack(grid)  # if in vain, this costs what 200 queries would have saved
-        if (seconds := narrow + _survivor_seconds(training, engine)) < wide:
+        engine, _ = packer.pack(grid)  # a trial would mostly be wasted, since this rarely is
+        if (seconds := narrow + training.count_survivors(engine) * _row_seconds(training)) < wide:
             return Candidate(engine, seconds)
         del engine
-    return _int16_screen(survey, packer, wide)
+    grid, seconds = _int16_plan(survey, packer, wide)
+    if grid is None:
+        return Candidate(layered_screen(survey, training)[0], seconds, is_layered=True)
+    return Candidate(packer.pack(grid)[0], seconds)
 
 
 def _promising_byte_grid(survey: Survey, packer: Packer) -> Grid | None:
@@ -107,36 +112,35 @@ def _promising_byte_grid(survey: Survey, packer: Packer) -> Grid | None:
     return grid._replace(max_residual=usual_residual(survey.space.width, extremes.residual))
 
 
-def _int16_screen(survey: Survey, packer: Packer, seconds: float) -> Candidate:
-    """Return a screen on one grid that spans the rows or, if that blurs them, the best remedy."""
+def _int16_plan(survey: Survey, packer: Packer, seconds: float) -> Plan:
+    """Return one grid that spans the rows or, if that blurs them, the best remedy."""
     training, grid = survey.training, wide_grid(survey)
     finer, has_spread = folded_grid(survey, grid), may_need_layers(survey)
     if not (finer or has_spread):
-        return Candidate(packer.pack(grid)[0], seconds)
+        return Plan(grid, seconds)
     few = (training.expected_k + FEW_SURVIVORS) * _row_seconds(training)
-    unboxed = query_seconds(training)
-    best, best_waste = Candidate(None, math.inf), math.inf
+    trial, unboxed = Trial(packer), query_seconds(training)
+    best, best_waste = Plan(grid, math.inf), math.inf
     if not (has_spread and blurs_short_rows(survey, grid)):
-        engine, _ = packer.pack(grid)
-        best_waste = _probed_waste(training, engine)
-        best = Candidate(engine, seconds + best_waste)
+        best_waste = _waste(training, trial, trial.packer.pack(grid)[0])
+        best = Plan(grid, seconds + best_waste)
     if has_spread and best.seconds > 1.5 * unboxed + few:  # layers have no boxes
-        engine, n_layers = layered_screen(survey)
-        waste = _probed_waste(training, engine)
+        engine, n_layers = layered_screen(survey, trial.training)
+        waste = _waste(training, trial, engine)
         if (layered := unboxed + n_layers * _coding_seconds(training) + waste) < best.seconds:
-            best, best_waste = Candidate(engine, layered, is_layered=True), waste
+            best, best_waste = Plan(None, layered), waste
     # A fold comes last, and its waste counts twice. A probe may miss its costs: searches that are
     # repeated, and the scan for any query whose neighbours lie in another cluster.
     if finer and best_waste > few:
-        engine, _ = packer.pack(finer)
-        waste = _probed_waste(training, engine)
+        waste = _waste(training, trial, trial.packer.pack(finer)[0])
         if seconds + 2 * waste < best.seconds:
-            return Candidate(engine, seconds + waste)
+            return Plan(finer, seconds + waste)
     return best
 
 
-def _probed_waste(training: Training, engine: Any) -> float:
+def _waste(training: Training, trial: Trial, engine: Any) -> float:
     """The survivors' time, from many probes unless a few show it to be dire: those are slow."""
-    waste = _survivor_seconds(training, engine, FEW_PROBES)
-    is_dire = waste >= 10 * query_seconds(training)
-    return waste if is_dire else _survivor_seconds(training, engine, MANY_PROBES)
+    waste = trial.count_survivors(engine, FEW_PROBES) * _row_seconds(training)
+    if waste >= 10 * query_seconds(training):
+        return waste
+    return trial.count_survivors(engine, MANY_PROBES) * _row_seconds(training)

@@ -2,7 +2,6 @@
 
 import math
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -14,13 +13,6 @@ from knncore.search.training import Training
 
 FEWEST_ROWS, MOST_ROWS, ROWS_PER_PICK = 32, 256, 16  # of the sample
 GLANCE_ROWS, GLANCE_QUERIES = 128, 7
-
-
-def lengths_of(space: Any, offsets: np.ndarray) -> np.ndarray:
-    """Return the sizes that limit the int16 codes of some points, given from a grid's centre."""
-    if space.norm == _core.kernels.Norm.L2:
-        return np.sqrt(np.einsum("ij,ij->i", offsets, offsets))
-    return np.abs(offsets).max(axis=1)
 
 
 class Survey:
@@ -48,9 +40,17 @@ class Survey:
         return rough_centre(self.points)
 
     @cached_property
+    def densest_point(self) -> np.ndarray:
+        """Of some of the points, the one whose few nearest in the sample are closest."""
+        sample = self.training._replace(ids=self.ids, next_copy=None)
+        scan = _core.kernels.Scan(*sample.engine_arguments)
+        distances, _ = scan.few_nearest(sample.rows[self.ids[::3]], min(4, len(self.ids)))
+        return self.points[3 * distances[:, -1].argmin()]
+
+    @cached_property
     def _lengths(self) -> np.ndarray:
-        """Their lengths from that centre, in order."""
-        return np.sort(lengths_of(self.space, self.points - self.centre))
+        """Their lengths from the centre, in order."""
+        return np.sort(self.space.lengths(self.training.rows, self.ids, self.centre))
 
     @property
     def short_length(self) -> float:

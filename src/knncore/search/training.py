@@ -55,3 +55,8 @@ class Training(NamedTuple):
         effort = engine.nearest(self.rows[self.pick(picks)], distances, np.empty(shape, np.int64))
         last = sorted(distances[:, -1].tolist())
         return Probe(effort / len(last), last[len(last) // 2], last[0])
+
+    def count_survivors(self, engine: Any, n_probes: int | None = None) -> float:
+        """Return the rows that a query measures in vain. A probe finds its own row too."""
+        k = self.expected_k + 1
+        return max(self.probe(engine, k, n_probes).effort - k, 0)
