@@ -1,6 +1,7 @@
 """Compile the core once for each instruction set of the target platform."""
 
 import os
+import sys
 import sysconfig
 from pathlib import Path
 
@@ -11,6 +12,7 @@ CORE = Path("src/knncore/_core")
 PLATFORM = sysconfig.get_platform()
 MSVC = PLATFORM.startswith("win")
 STABLE_ABI = not sysconfig.get_config_var("Py_GIL_DISABLED")
+MINOR = sys.version_info.minor  # An earlier Python may not find modules that this one has named.
 
 # These follow the environment's CFLAGS, and so overrule them. Fast-math or a fused multiply-add
 # would change the last bit of a distance, and linking with fast-math makes the whole process
@@ -51,7 +53,7 @@ extensions = [
         depends=["setup.py", (CORE / "simd.h").as_posix()],  # Cython follows the .pxi files.
         extra_compile_args=COMPILE_FLAGS + flags,
         extra_link_args=LINK_FLAGS,
-        define_macros=[("Py_LIMITED_API", "0x030B0000")] if STABLE_ABI else [],
+        define_macros=[("Py_LIMITED_API", f"0x03{MINOR:02X}0000")] if STABLE_ABI else [],
         py_limited_api=STABLE_ABI,
         optional=name == "knncore_amx",  # needs GCC 11 or Clang 12
     )
@@ -74,6 +76,6 @@ setup(
     ),
     options={
         "build_ext": {"parallel": os.cpu_count()},
-        "bdist_wheel": {"py_limited_api": "cp311"} if STABLE_ABI else {},
+        "bdist_wheel": {"py_limited_api": f"cp3{MINOR}"} if STABLE_ABI else {},
     },
 )

@@ -24,7 +24,7 @@ def as_doubles(rows: Any) -> Any:
     return rows.astype(np.float64) if sparse.issparse(rows) else np.asarray(rows, np.float64)
 
 
-def truth_for(case: Case, data: Data, sample: np.ndarray) -> "Distances | Values | None":
+def truth_for(case: Case, data: Data, sample: np.ndarray) -> Distances | Values | None:
     """None for the tasks whose answers aren't checked."""
     if case.job.task in SEARCHES:
         return Distances(case.job, data, sample)
@@ -86,7 +86,7 @@ class Distances:
             Q, X = Q[:, used].toarray(), X[:, used].toarray()
         if self.job.task == "radius":
             inside = reference.pairwise(Q, X, self.job.metric, **self.params) <= reach
-            return all(map(np.array_equal, answer, (near[row] for row in inside)))
+            return all(map(np.array_equal, answer, (near[row] for row in inside), strict=True))
         distances, places = reference.nearest(Q, X, self.job.k, self.job.metric, **self.params)
         if self.job.metric in INEXACT_METRICS:
             close = np.allclose(answer[0], distances, rtol=1e-12, atol=0)

@@ -17,7 +17,7 @@ MODULES = {
     "pykdtree": "pykdtree",
     "napf": "napf",
 }
-INSTALLED = tuple(library for library, module in MODULES.items() if find_spec(module))
+ABSENT = tuple(library for library, module in MODULES.items() if not find_spec(module))
 MINKOWSKI = ("euclidean", "manhattan", "chebyshev", "minkowski")
 INTELEX_TASKS = ("nearest", "graph", "outliers", "predict", "predict_proba", "weighted")
 
@@ -36,7 +36,7 @@ def contenders(job: Job, data: Data, threads: int) -> list[Contender]:
         found = grown + found if width <= 12 else found + grown
     if job.task not in SEARCHES:  # scikit-learn's answer is what the others are checked against.
         found.sort(key=lambda contender: contender.library != "scikit-learn")
-    return [contender for contender in found if contender.library in INSTALLED]
+    return [contender for contender in found if contender.library not in ABSENT]
 
 
 def scans(job: Job, data: Data, threads: int) -> Iterator[Contender]:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from statistics import geometric_mean
 
 from bench.case import Result, Timing
+from bench.peers import ABSENT
 
 SHAPE = "Rows x features, queries"
 
@@ -13,7 +14,9 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     lines = [header, *rows]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     lines.insert(1, ["-" * width for width in widths])
-    return "\n".join(f"| {' | '.join(map(str.ljust, line, widths))} |" for line in lines)
+    return "\n".join(
+        f"| {' | '.join(map(str.ljust, line, widths, strict=True))} |" for line in lines
+    )
 
 
 def figure(value: float) -> str:
@@ -100,7 +103,9 @@ def summary(results: list[Result], mean_target: float | None) -> str:
 
 
 def notes(results: list[Result]) -> str:
-    return "\n".join(f"- {row.case.name}: {'; '.join(row.notes)}." for row in results if row.notes)
+    lines = [f"- {row.case.name}: {'; '.join(row.notes)}." for row in results if row.notes]
+    lines += (f"- {library} is missing, so the speed-ups leave it out." for library in ABSENT)
+    return "\n".join(lines)
 
 
 def progress(result: Result) -> str:

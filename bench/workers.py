@@ -72,7 +72,7 @@ class Workers:
             pickle.dump((function, arguments), process.stdin)
             process.stdin.flush()
             error, value = pickle.load(process.stdout)
-        except (EOFError, BrokenPipeError):
+        except EOFError, BrokenPipeError:
             error = f"crashed with status {self.processes.pop(name).wait()}"
         if error:
             raise WorkerError(error)

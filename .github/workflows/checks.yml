@@ -20,7 +20,7 @@ jobs:
       matrix:
         os: [ubuntu-24.04, ubuntu-24.04-arm]
     runs-on: ${{ matrix.os }}
-    container: debian:12
+    container: python:3.14-slim
     timeout-minutes: 30
     steps:
       - uses: actions/checkout@v5
@@ -41,7 +41,7 @@ jobs:
       - uses: actions/checkout@v5
       - uses: actions/setup-python@v6
         with:
-          python-version: "3.13"
+          python-version: "3.15"
       - run: python -m pip install ".[test]"
         env:
           CC: ${{ matrix.cc }}
@@ -53,4 +53,7 @@ jobs:
     timeout-minutes: 45
     steps:
       - uses: actions/checkout@v5
+      - uses: actions/setup-python@v6
+        with:
+          python-version-file: .python-version
       - run: .ci/sanitize

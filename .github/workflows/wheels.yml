@@ -13,7 +13,10 @@ jobs:
     runs-on: ubuntu-24.04
     steps:
       - uses: actions/checkout@v5
-      - run: pipx run build --sdist && pipx run twine check --strict dist/*
+      - uses: actions/setup-python@v6
+        with:
+          python-version-file: .python-version
+      - run: pip install build && python -m build --sdist && pipx run twine check --strict dist/*
       - uses: actions/upload-artifact@v4
         with:
           name: sdist

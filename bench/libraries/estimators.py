@@ -10,7 +10,7 @@ from joblib import parallel_config
 
 from bench.case import Job
 
-Query = Callable[[Any], Any]
+type Query = Callable[[Any], Any]
 
 
 def fit(module: str, job: Job, X: Any, y: Any, **options: Any) -> Query:

@@ -1,7 +1,5 @@
 """Small problems for teaching: eight houses, and two classes whose Bayes error is known."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from numbers import Integral, Real
 
@@ -12,7 +10,7 @@ from sklearn.utils import Bunch, check_array, check_random_state, check_scalar
 
 __all__ = ["GEOMETRIES", "TwoClassProblem", "load_houses"]
 
-Floats = NDArray[np.float64]
+type Floats = NDArray[np.float64]
 
 
 def load_houses(*, return_X_y: bool = False) -> Bunch | tuple[Floats, NDArray[np.str_]]:

@@ -83,9 +83,8 @@ def test_an_undefined_distance_is_no_edge():
 
 def test_graphs_follow_the_sparse_interface():
     assert type(kneighbors_graph(DUPLICATES, 2)) is sparse.csr_matrix
-    if "sparse_interface" in sklearn.get_config():
-        with sklearn.config_context(sparse_interface="sparray"):
-            assert type(kneighbors_graph(DUPLICATES, 2)) is sparse.csr_array
+    with sklearn.config_context(sparse_interface="sparray"):
+        assert type(kneighbors_graph(DUPLICATES, 2)) is sparse.csr_array
 
 
 def test_sorting_a_graph_keeps_its_entries():

@@ -2,17 +2,17 @@
 
 from collections.abc import Callable
 from enum import IntEnum
-from typing import Any, Self, TypeAlias, final
+from typing import Any, Self, final
 
 import numpy as np
 from numpy.typing import NDArray
 from typing_extensions import disjoint_base
 
-_Matrix: TypeAlias = NDArray[Any]  # C-ordered uint8, float32 or float64
-_Reals: TypeAlias = NDArray[np.float64]
-_Ids: TypeAlias = NDArray[np.int32]
-_Counts: TypeAlias = NDArray[np.int64]
-_Poll: TypeAlias = Callable[[], object] | None
+type _Matrix = NDArray[Any]  # C-ordered uint8, float32 or float64
+type _Reals = NDArray[np.float64]
+type _Ids = NDArray[np.int32]
+type _Counts = NDArray[np.int64]
+type _Poll = Callable[[], object] | None
 
 BYTE_SUM_BITS: int
 HAS_MATRIX_UNIT: bool

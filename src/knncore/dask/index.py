@@ -34,9 +34,7 @@ class ShardedIndex(NamedTuple):
     metric: Metric
 
     @classmethod
-    def build(
-        cls, X: da.Array, y: da.Array | None, metric: Metric, **options: Any
-    ) -> "ShardedIndex":
+    def build(cls, X: da.Array, y: da.Array | None, metric: Metric, **options: Any) -> ShardedIndex:
         """Index each block of X, with the matching block of y, and wait for any errors."""
         _check_shardable(X.shape, metric)
         inputs, tasks, heights = [X] if y is None else [X, y], [], X.chunks[0]
@@ -75,7 +73,7 @@ class ShardedIndex(NamedTuple):
         return self.gather(lambda shard: shard)
 
     @classmethod
-    def unpack(cls, shards: list[Shard]) -> "ShardedIndex":
+    def unpack(cls, shards: list[Shard]) -> ShardedIndex:
         """Undo `pack`."""
         heights, first = tuple(shard._index.n_rows for shard in shards), shards[0]._index
         if [shard.start for shard in shards] != [0, *accumulate(heights[:-1])]:
@@ -84,7 +82,7 @@ class ShardedIndex(NamedTuple):
 
     def nearest(
         self, queries: da.Array | None, k: int, n_jobs: int | None, with_targets: bool = False
-    ) -> "LazyFound":
+    ) -> LazyFound:
         """Plan the search of each block of queries. None means each shard's rows."""
         heights = self.heights if queries is None else queries.chunks[0]
         check_enough_rows(k, self.n_rows, sum(heights), is_self=queries is None)

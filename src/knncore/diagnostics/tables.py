@@ -15,7 +15,7 @@ def printable(label: object) -> str:
 def as_text(table: Table) -> str:
     """Return the table in right-aligned columns."""
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-    return "\n".join("  ".join(map(str.rjust, row, widths)).rstrip() for row in table)
+    return "\n".join("  ".join(map(str.rjust, row, widths, strict=True)).rstrip() for row in table)
 
 
 def as_html(table: Table) -> str:

@@ -15,7 +15,7 @@ from knncore.estimators.voting import Ballots
 from knncore.search import Index, Ragged
 from knncore.search.sparse import checked_csr
 
-Rows = NDArray[np.int64]
+type Rows = NDArray[np.int64]
 
 # A sum within this fraction of k counts as k, so that ten weights of 0.1 make one copy.
 _ROUNDING = 1e-12

@@ -18,7 +18,7 @@ from knncore.estimators.parameters import CALLABLE, COUNT, FLAG, RULES, Rule, ei
 from knncore.estimators.voting import Weights, average, nearest_ballots, weigh
 from knncore.search import Index, resolve_metric
 
-Rows = NDArray[np.intp]
+type Rows = NDArray[np.intp]
 
 # Bounds the list entries, and the cells of copied rows, that one search holds.
 _BLOCK_CELLS = 2**19

@@ -96,7 +96,7 @@ def naming_bad_columns(X: Any) -> Iterator[None]:
     """If converting a data frame fails for a column that doesn't hold numbers, say which."""
     try:
         yield
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         _check_columns(X)
         raise
 

@@ -3,14 +3,14 @@
 import warnings
 from collections.abc import Callable, Mapping
 from math import isnan
-from typing import Any, TypeAlias
+from typing import Any
 
 from numpy.typing import NDArray
 from sklearn.metrics import DistanceMetric
 
 from knncore.search import METRIC_NAMES, SPARSE_METRIC_NAMES, Metric, resolve_metric
 
-MetricLike: TypeAlias = str | Callable[..., float] | DistanceMetric
+type MetricLike = str | Callable[..., float] | DistanceMetric
 
 
 def _by_algorithm(names: Any) -> dict[str, list[str]]:

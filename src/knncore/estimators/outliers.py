@@ -18,7 +18,7 @@ from knncore.estimators.queries import KNeighborsBase
 
 
 def _needs_novelty(wanted: bool, method: str) -> Callable[[Any], Any]:
-    def check(model: "LocalOutlierFactor") -> bool:
+    def check(model: LocalOutlierFactor) -> bool:
         if model.novelty != wanted:
             raise AttributeError(
                 f"{method} is not available when novelty={model.novelty}. Use novelty=True to "

@@ -7,10 +7,10 @@ from numpy.typing import NDArray
 
 from knncore.search import Index, run_chunks
 
-Floats = NDArray[np.float64]
-Indices = NDArray[np.int64]
+type Floats = NDArray[np.float64]
+type Indices = NDArray[np.int64]
 #: Takes a slice of the training rows, and their distances and indices.
-Visitor = Callable[[slice, Floats, Indices], None]
+type Visitor = Callable[[slice, Floats, Indices], None]
 
 _KEPT_ENTRIES = 3_000_000  # 36 MB, which with a search's working memory stays under 64
 _BLOCK_ENTRIES = 2**16  # bounds a visitor's temporaries

@@ -132,7 +132,7 @@ def as_graph(edges: Ragged, index: Index, mode: str) -> Any:
         values.fill(1)
     dtype = _index_type(len(values), index)
     arrays = values, indices.astype(dtype, copy=False), offsets.astype(dtype, copy=False)
-    wants_array = get_config().get("sparse_interface") == "sparray"
+    wants_array = get_config()["sparse_interface"] == "sparray"
     container = sparse.csr_array if wants_array else sparse.csr_matrix
     return container(arrays, shape=(len(offsets) - 1, index.n_rows))
 

@@ -15,7 +15,7 @@ from knncore.estimators.voting import Ballots, Weights, nearest_ballots, weigh
 from knncore.search import Ragged
 
 #: Takes the positions of some queries, and their ballots.
-Consumer = Callable[[NDArray[np.int64], Ballots], Any]
+type Consumer = Callable[[NDArray[np.int64], Ballots], Any]
 
 # Up to this many list entries, voting once after the search costs less than setting up chunks.
 _FEW_ENTRIES = 2**14

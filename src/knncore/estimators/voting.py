@@ -18,7 +18,7 @@ from numpy.typing import ArrayLike, NDArray
 from knncore._core import _votes
 from knncore.estimators.results import as_object_array, owners_of
 
-Weights = str | Callable[[Any], Any] | None
+type Weights = str | Callable[[Any], Any] | None
 
 _TIE_RULES = {"first_class": 0, "nearest": 1}
 _LAST_CLASS = 2
@@ -39,7 +39,7 @@ class Ballots(NamedTuple):
     distances: NDArray[np.float64]
     weights: NDArray[np.float64] | None = None
 
-    def select(self, keep: NDArray[np.bool_]) -> "Ballots":
+    def select(self, keep: NDArray[np.bool_]) -> Ballots:
         """Return the same lists with only the entries where `keep` holds."""
         kept = np.flatnonzero(keep)
         weights = None if self.weights is None else self.weights[kept]
@@ -100,7 +100,7 @@ def _call_on_lists(
         return np.ones(len(distances))
     if len(given) != len(lengths):
         raise ValueError(_WRONG_SHAPE)
-    return np.concatenate(list(map(_with_shape, given, lengths.tolist())))
+    return np.concatenate(list(map(_with_shape, given, lengths.tolist(), strict=True)))
 
 
 def _call_on_table(

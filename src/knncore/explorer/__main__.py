@@ -1,7 +1,5 @@
 """The ``knncore-explore`` command."""
 
-from __future__ import annotations
-
 import argparse
 import contextlib
 import gc

@@ -1,7 +1,5 @@
 """The Shiny app: a query string comes in, and the results and the corrected query go out."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 from shiny import App, Inputs, Outputs, Session, reactive, render, ui

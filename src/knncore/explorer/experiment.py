@@ -1,7 +1,5 @@
 """The data, model and error curve that a choice of settings stands for."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from functools import lru_cache
 

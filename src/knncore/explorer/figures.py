@@ -1,7 +1,5 @@
 """The two plots, as SVG images sized for the page."""
 
-from __future__ import annotations
-
 import base64
 import io
 from typing import Any

@@ -1,7 +1,5 @@
 """The fixed parts of the page. Controls are the browser's own, which keyboards and phones know."""
 
-from __future__ import annotations
-
 from shiny import ui
 from shiny.ui import tags
 

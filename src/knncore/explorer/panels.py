@@ -1,7 +1,5 @@
 """The results in words and numbers: the readouts, and the vote at the chosen point."""
 
-from __future__ import annotations
-
 import math
 
 from shiny import ui

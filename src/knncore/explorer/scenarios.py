@@ -1,7 +1,5 @@
 """One-click lessons. Each is a few settings to step through, and what to look at."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import NamedTuple
 from urllib.parse import parse_qsl

@@ -1,7 +1,5 @@
 """The explorer's controls, and the one reader of their values, whether typed or from the URL."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import asdict, dataclass, replace
 from typing import Any, NamedTuple

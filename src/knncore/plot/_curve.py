@@ -1,7 +1,5 @@
 """The error curve: three estimates of error against k."""
 
-from __future__ import annotations
-
 from numbers import Integral, Real
 from typing import Any, NamedTuple
 

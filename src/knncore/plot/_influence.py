@@ -1,7 +1,5 @@
 """Feature influence: which columns decide the distance."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from numbers import Integral
 from typing import Any, NamedTuple

@@ -1,7 +1,5 @@
 """Neighbourhoods: how far a query reaches for each k, in the model's own metric."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable
 from numbers import Integral
 from typing import Any, NamedTuple
@@ -19,7 +17,7 @@ from knncore.diagnostics.pipelines import split_pipeline, transformed
 from knncore.plot._plane import Floats, Plane, single_output_classes
 from knncore.plot._style import INK, axes_or_new, legend_below
 
-Ruler = Callable[[Floats], Floats]
+type Ruler = Callable[[Floats], Floats]
 
 _RAYS = 720  # A multiple of four, so that rays meet the corners of a diamond.
 _HALVINGS = 16  # Places an outline to well within a pixel.

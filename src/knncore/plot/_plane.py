@@ -1,7 +1,5 @@
 """Two features seen as a plane: its limits, its points, and positions in the form a model takes."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np
@@ -12,7 +10,7 @@ from sklearn.utils import check_array, check_consistent_length, column_or_1d
 
 from knncore.plot._style import GREY, INK, MARKERS, class_colors, literal
 
-Floats = NDArray[np.float64]
+type Floats = NDArray[np.float64]
 
 
 class Plane:

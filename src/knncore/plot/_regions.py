@@ -1,7 +1,5 @@
 """Decision regions: a classifier's vote over the plane."""
 
-from __future__ import annotations
-
 from numbers import Integral
 from typing import Any, NamedTuple
 

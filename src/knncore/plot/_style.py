@@ -1,7 +1,5 @@
 """Colours, markers and the frame that all plots share."""
 
-from __future__ import annotations
-
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes

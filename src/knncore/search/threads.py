@@ -2,7 +2,7 @@
 
 Threads are started for each call and end with it, so nothing is left to break a fork. They come
 from ``_thread``, which starts one in a third of the time that ``threading`` takes, but gives it no
-trace or profile hook. A run holds no lock: on Python 3.14 Ctrl-C can leave one held.
+trace or profile hook. A run holds no lock: Ctrl-C can leave one held.
 """
 
 import math
@@ -28,7 +28,7 @@ LONGEST_CHUNK = 0.05
 
 _shows_progress = ContextVar("knncore_progress", default=False)
 _local = threading.local()
-_running: set["_Run"] = set()
+_running: set[_Run] = set()
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_running.clear)
 

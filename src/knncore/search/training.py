@@ -7,7 +7,7 @@ import numpy as np
 from knncore.search.rows import Extent
 from knncore.search.spaces import Geometry
 
-Ids = np.ndarray | range  # row numbers: in int32, or in even steps from 0
+type Ids = np.ndarray | range  # row numbers: in int32, or in even steps from 0
 
 _PROBE_PLACES = np.arange(1, 2049) * 0.6180339887 % 1  # spread evenly, in step with no period
 

@@ -16,7 +16,7 @@ from knncore.selection.folds import Fold
 from knncore.selection.losses import Losses, as_truth, own_truth
 
 #: Turns the summed losses of each k, and the true targets, into scores.
-Formula = Callable[[NDArray[Any], NDArray[Any]], NDArray[np.float64]]
+type Formula = Callable[[NDArray[Any], NDArray[Any]], NDArray[np.float64]]
 
 
 def _accuracy(wrong: NDArray[Any], truth: NDArray[Any]) -> NDArray[np.float64]:
