@@ -10,7 +10,7 @@ def elect(
     class_weights: NDArray[np.float64] | None,
     rule: int,
     stops: NDArray[np.int64] | None,
-    winners: NDArray[np.int32],
+    winners: NDArray[np.int64],
 ) -> bool: ...
 def share_votes(
     offsets: NDArray[np.int64],

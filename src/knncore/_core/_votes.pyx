@@ -137,7 +137,7 @@ def elect(
     const double[::1] class_weights,
     int rule,
     const int64_t[::1] stops,
-    int32_t[:, ::1] winners,
+    int64_t[:, ::1] winners,
 ):
     """Write the leading class after each of the ascending stops to winners[stop, query].
 

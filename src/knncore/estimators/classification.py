@@ -90,7 +90,7 @@ class Classifier(ClassifierMixin, Voters):
     def _winners(self, ballots: Ballots, output: int) -> NDArray[Any]:
         classes, class_weights = self._classes[output], self._class_weights[output]
         winners = elect(ballots, self._codes[output], len(classes), class_weights, self.vote_ties)
-        return self._names(output).take(winners)
+        return self._names(output)[winners]
 
     def _names(self, output: int) -> NDArray[Any]:
         """Return the label for each class code of an output."""

@@ -146,7 +146,7 @@ def elect(
     class_weights: NDArray[np.float64] | None = None,
     vote_ties: str = "first_class",
     ks: ArrayLike | None = None,
-) -> NDArray[np.int32]:
+) -> NDArray[np.int64]:
     """Return each query's winning class code, or -1 where its list is empty.
 
     `codes` holds each training row's class, in ``range(n_classes)``. ``vote_ties="nearest"`` needs
@@ -156,7 +156,7 @@ def elect(
         raise ValueError(f"vote_ties must be 'first_class' or 'nearest', not {vote_ties!r}.")
     offsets, indices, _, weights = ballots
     stops = None if ks is None else _as_stops(ks)
-    winners = np.empty((1 if stops is None else len(stops), len(offsets) - 1), np.int32)
+    winners = np.empty((1 if stops is None else len(stops), len(offsets) - 1), np.int64)
     rule = _TIE_RULES[vote_ties]
     if _votes.elect(
         offsets, indices, weights, codes, n_classes, class_weights, rule, stops, winners
@@ -173,7 +173,7 @@ def votes_tied(
 ) -> NDArray[np.bool_]:
     """Return, for each query, whether several classes share the highest vote."""
     offsets, indices, _, weights = ballots
-    last = np.empty((1, len(offsets) - 1), np.int32)
+    last = np.empty((1, len(offsets) - 1), np.int64)
     _votes.elect(
         offsets, indices, weights, codes, n_classes, class_weights, _LAST_CLASS, None, last
     )

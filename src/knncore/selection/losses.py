@@ -123,6 +123,7 @@ def _any_wrong(model: Any, ballots: Ballots, truth: NDArray[Any], ks: ArrayLike)
     wrong: Any = None
     for output, codes in enumerate(model._codes):
         n_classes, factors = len(model._classes[output]), model._class_weights[output]
-        misses = elect(ballots, codes, n_classes, factors, model.vote_ties, ks) != truth[:, output]
+        winners = elect(ballots, codes, n_classes, factors, model.vote_ties, ks)
+        misses = winners != truth[:, output].astype(winners.dtype)
         wrong = misses if wrong is None else wrong | misses
     return wrong
