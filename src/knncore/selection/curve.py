@@ -178,7 +178,13 @@ def _training_errors(model: Any, ks: NDArray[np.int64]) -> list[NDArray[np.float
 
 
 def _search(model: Any, queries: Any, k: int, add: Any) -> None:
+    step = 2**16 // k + 1  # few enough queries for their votes to be counted in the cache
+
+    def add_in_steps(start: int, distances: NDArray[Any], indices: NDArray[Any]) -> None:
+        for at in range(0, len(indices), step):
+            add(start + at, distances[at : at + step], indices[at : at + step])
+
     if callable(model.weights):
         add(0, *model._index.nearest(queries, k, model.n_jobs))
     else:
-        model._index.each_nearest(queries, k, add, model.n_jobs)
+        model._index.each_nearest(queries, k, add_in_steps, model.n_jobs)
