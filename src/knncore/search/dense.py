@@ -29,7 +29,6 @@ SMALL_TREE_SIZE = 100_000  # rows times squared width, with no guide; timed on 2
 UNEVEN_TREE_WIDTH = 100  # the same for rows that would need layers
 ALWAYS_BOXED_WIDTH = 12
 GLANCE_WIDTH, GLANCE_BLOCKS = 32, 16
-LAYERS_SECONDS = 2e-6  # what layers, which have no boxes, add to a screened query
 MIN_GROUPED_VALUES = 2**21  # with fewer, stopping early saves less than grouping them costs
 
 
@@ -94,18 +93,19 @@ def _tree_is_faster(survey: Survey, guide: Guide | None, can_screen: bool) -> bo
         if not can_screen:
             return width <= ALWAYS_BOXED_WIDTH
         return width <= UNEVEN_TREE_WIDTH and may_need_layers(survey)
+    if can_screen:
+        return _beats_screen(survey, guide)
     seconds = tree.query_seconds(training, guide.tree_effort(training.expected_k))
-    if not can_screen:
-        return seconds < _scan_seconds(training)
-    return _beats_screen(training, guide) or (
-        seconds < screen.query_seconds(training) + LAYERS_SECONDS and may_need_layers(survey)
-    )
+    return seconds < _scan_seconds(training)
 
 
-def _beats_screen(training: Training, guide: Guide) -> bool:
-    """Fitted on AVX2 to random jobs of 5 to 20 features. On AVX-512 a fifth more did best."""
-    even_at = 580 if _has_packets(training) else 430
-    return guide.effort * training.geometry.space.width**0.68 < even_at
+def _beats_screen(survey: Survey, guide: Guide) -> bool:
+    """Fitted on AVX2 to random jobs. On AVX-512 the first limit did best a fifth higher."""
+    width, effort = survey.space.width, guide.effort
+    if effort * width**0.68 < (580 if _has_packets(survey.training) else 430):
+        return True
+    # Layers have no boxes, so their cost grows faster with the rows than a tree's.
+    return effort * width < 135 * guide.tree.count**0.5 and may_need_layers(survey)
 
 
 def _glance(training: Training) -> Guide | None:
