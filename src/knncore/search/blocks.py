@@ -54,9 +54,11 @@ def _depth(training: Training, block_rows: int) -> int:
 def build_guide(training: Training, block_rows: int) -> Guide:
     """Return a guide for blocks of about this many rows."""
     ids, depth = training.ids, _depth(training, block_rows)
-    sample = ids[:: max(len(ids) // (GUIDE_ROWS << depth), 1)]
-    tree = build_tree(training._replace(ids=sample, next_copy=None), depth)
-    return Guide(tree, depth, *training.probe(tree, 1)[:2])
+    step = max(len(ids) // (GUIDE_ROWS << depth), 1)
+    tree = build_tree(training._replace(ids=ids[::step], next_copy=None), depth)
+    # A row of the sample would find itself at once.
+    others = training._replace(ids=training.pick(np.arange(step // 2, len(ids), step)))
+    return Guide(tree, depth, *others.probe(tree, 1)[:2])
 
 
 def refine(training: Training, guide: Guide, block_rows: int) -> Guide:
