@@ -101,8 +101,9 @@ def _tree_is_faster(survey: Survey, guide: Guide | None, can_screen: bool) -> bo
 
 def _beats_screen(survey: Survey, guide: Guide) -> bool:
     """Fitted on AVX2 to random jobs. On AVX-512 the first limit did best a fifth higher."""
-    width, effort = survey.space.width, guide.effort
-    if effort * width**0.68 < (580 if _has_packets(survey.training) else 430):
+    training, width, effort = survey.training, survey.space.width, guide.effort
+    even_at = 580 if _has_packets(training) else 430 * max(training.expected_k / 60, 1) ** 0.4
+    if effort * width**0.68 < even_at:
         return True
     # Layers have no boxes, so their cost grows faster with the rows than a tree's.
     return effort * width < 135 * guide.tree.count**0.5 and may_need_layers(survey)
