@@ -29,7 +29,7 @@ class Guide(NamedTuple):
         return min(3 * self.effort / self.tree.count, 1.0)
 
     def tree_effort(self, k: int) -> float:
-        """Return a query's effort in a full tree. Past k = 10 the screen's grows alike."""
+        """Return a query's effort in a full tree, leaving out its growth past k = 10."""
         return 7 * self.effort * min(k / 10, 1) ** 0.1
 
     @property
