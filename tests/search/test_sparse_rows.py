@@ -104,6 +104,28 @@ def test_extreme_magnitudes_and_cancelling_sums(each_build, metric):
         assert problem.check(["auto"], form=sparse.csr_array) == ["sparse"]
 
 
+@cache
+def word_problem(metric, dtype):
+    """Features from very common to rare, in no order, over more rows than a block holds."""
+    rng, shape = R(3), (4400, 40)
+    shares = rng.permutation(np.geomspace(0.002, 0.9, shape[1]))
+    rows = (rng.normal(1, 1, shape) * (rng.random(shape) < shares)).astype(dtype)
+    rows[-200:] = rows[:200] * rng.choice([1, 3], (200, 1))  # ties, and cosines an ulp apart
+    return Problem(rows[70:], rows[:140], metric)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("metric", SPARSE_METRICS)
+def test_common_and_rare_features_add_up_in_order(each_build, metric, dtype):
+    word_problem(metric, dtype).check(["auto"], ks=(1, 2, 30), form=sparse.csr_array)
+
+
+def test_a_cosine_at_the_radius_is_not_skipped(each_build):
+    problem = word_problem("cosine", np.float64)
+    for k in 1, 2, 300, 4000:
+        problem.check(["auto"], ks=(k,), form=sparse.csr_array)
+
+
 @pytest.mark.parametrize("metric", SPARSE_METRICS)
 def test_matrices_with_nothing_stored(metric):
     zeros, rows = np.zeros((5, 12)), counts(5)

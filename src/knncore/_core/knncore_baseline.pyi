@@ -204,8 +204,10 @@ class SparseScan(Scan):
         space: Space | None,
         ids: _Ids | range,
         rows: SparseRows,
+        common: _Ids,
+        columns: np.ndarray,
+        rare: _Ids,
         postings: SparseRows,
-        features: _Ids | None,
     ) -> None: ...
 
 @final

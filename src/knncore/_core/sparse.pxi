@@ -1,15 +1,23 @@
 # Sparse rows, through an inverted index: a query touches only the rows that share a feature.
 #
-# Features that both rows lack add exactly 0 to a fold, so skipping them keeps the dense bits.
+# Features that both rows lack add exactly 0 to a fold, so skipping them keeps the dense bits. The
+# commonest features are kept as dense columns instead, which are added a vector at a time.
 
 cdef enum:
     SPARSE_BLOCK = 4096  # rows whose running sums stay in the first-level cache
+    SPARSE_BATCH = 60  # queries that share the reading of a block's columns
+    SPARSE_RUN = 256  # rows that are scored under one limit
 
 cdef struct Entries:
     const int32_t* columns  # ascending, except in a precomputed graph
     const char* values
     Py_ssize_t count
     bint is_wide
+
+cdef struct Cursor:
+    # Where one of a query's features is indexed.
+    const char* column  # or NULL, if it is not common
+    Entries postings  # those that are still to be added
 
 
 cdef inline double value_at(Entries entries, Py_ssize_t i) noexcept nogil:
@@ -67,32 +75,52 @@ cdef inline double sparse_size(bint squared, Entries a) noexcept nogil:
     return sparse_fold(squared, a, Entries(NULL, NULL, 0, False))
 
 
-cdef inline Py_ssize_t add_postings(
-    Entries postings, Py_ssize_t i, double value, bint squared, double* sums, Py_ssize_t start
+cdef inline double shared_part(bint squared, double a, double b) noexcept nogil:
+    """What a feature takes off the sum of two rows' sizes, halved if they are squared."""
+    return a * b if squared else fabs(a) + fabs(b) - fabs(a - b)
+
+
+cdef inline void add_feature(
+    const Real* values, Cursor* cursor, double value, bint squared, double* sums, Span block
 ) noexcept nogil:
-    """Add one feature's part for a block of rows; return where the next block's postings start."""
-    cdef double other
-    while i < postings.count and postings.columns[i] < start + SPARSE_BLOCK:
-        other = value_at(postings, i)
-        sums[postings.columns[i] - start] += other * value if squared else (
-            fabs(other) + fabs(value) - fabs(other - value)
-        )
+    """Add one feature's part for the next block of rows. values are those of its postings."""
+    cdef const Real* column = <const Real*>cursor.column
+    cdef const int32_t* rows = cursor.postings.columns
+    cdef Py_ssize_t i = 0, count = cursor.postings.count
+    if column != NULL:
+        for i in range(block.count):
+            sums[i] += shared_part(squared, column[block.start + i], value)
+        return
+    while i < count and rows[i] < block.start + block.count:
+        sums[rows[i] - block.start] += shared_part(squared, values[i], value)
         i += 1
-    return i
+    cursor.postings = Entries(rows + i, <const char*>(values + i), count - i, Real is double)
+
+
+cdef inline Py_ssize_t find_feature(const int32_t[::1] features, int32_t feature) noexcept nogil:
+    """The place of a feature among some sorted ones, or -1."""
+    cdef Py_ssize_t half, low = 0, count = features.shape[0]
+    while count > 1:
+        half = count // 2
+        low += half if features[low + half] <= feature else 0
+        count -= half
+    return low if count and features[low] == feature else -1
 
 
 @cython.final
 cdef class SparseScan(Scan):
-    """postings is the transpose of the rows, kept for the sorted features that occur."""
+    """The transpose of the rows is in two parts: columns of common features, postings of rare."""
 
     cdef SparseRows sparse_rows, postings
-    cdef const int32_t[::1] features
+    cdef Rows columns
+    cdef const int32_t[::1] common, rare
     cdef double[::1] sizes
     cdef bint squared
 
-    def __init__(self, formula, space, ids, SparseRows rows, SparseRows postings, features):
+    def __init__(self, formula, space, ids, SparseRows rows, common, columns, rare, postings):
         Scan.__init__(self, formula, space, None, ids, None)
-        self.sparse_rows, self.postings, self.features = rows, postings, features
+        self.sparse_rows, self.common, self.rare = rows, common, rare
+        self.columns, self.postings = Rows(columns), postings
         self.squared = self.formula.kind != MANHATTAN
         self.sizes = np.zeros(self.count + LANES)
         cdef Py_ssize_t i
@@ -101,45 +129,70 @@ cdef class SparseScan(Scan):
                 self.sizes[i] = sparse_size(self.squared, self.sparse_rows.row(i))
 
     cdef Py_ssize_t max_batch(self, Job job) noexcept:
-        return 1
+        return SPARSE_BATCH
 
     cdef open(self, Job job):
-        cdef Py_ssize_t longest = (<SparseRows?>job.queries).longest_row(job.n_queries)
-        self.open_shortlists(job, 0)
+        cdef size_t size = (<SparseRows?>job.queries).longest_row(job.n_queries) * sizeof(Cursor)
+        self.open_shortlists(job, size // sizeof(double))
         job.block = job.doubles(SPARSE_BLOCK)
-        job.engine_state = job.allocate(2 * longest * sizeof(Py_ssize_t))
+        job.engine_state = job.allocate(job.batch * size)
 
     cdef int search(self, Job job, Py_ssize_t count) except -1 nogil:
-        cdef Shortlist* shortlist = job.shortlists
-        cdef Entries query = (<SparseRows>job.queries).row(shortlist.number)
-        cdef Py_ssize_t* lists = <Py_ssize_t*>job.engine_state
-        cdef Py_ssize_t* cursors = lists + query.count
-        cdef Py_ssize_t j, size, start = 0
+        cdef Cursor* cursors = <Cursor*>job.engine_state
+        cdef Span block = Span(0, 0)
+        cdef Shortlist* shortlist
+        cdef Entries query
+        cdef Py_ssize_t i
+        for i in range(count):
+            cursors += self.enlist(&job.shortlists[i], self.query_of(job, i), cursors)
+        while block.start < self.count:
+            block.count = min(self.count - block.start, <Py_ssize_t>SPARSE_BLOCK)
+            cursors = <Cursor*>job.engine_state
+            for i in range(count):
+                shortlist, query = &job.shortlists[i], self.query_of(job, i)
+                self.add_features(query, cursors, job.block, block)
+                self.offer_sums(job, shortlist, block)
+                job.spend(block.count * (query.count + 8))
+                cursors += query.count
+            block.start += block.count
+        return 0
+
+    cdef inline Entries query_of(self, Job job, Py_ssize_t i) noexcept nogil:
+        return (<SparseRows>job.queries).row(job.shortlists[i].number)
+
+    cdef Py_ssize_t enlist(
+        self, Shortlist* shortlist, Entries query, Cursor* cursors
+    ) noexcept nogil:
+        """Start a query's search, and return the number of cursors that it takes."""
+        cdef Py_ssize_t j
         shortlist.summary = sparse_size(self.squared, query)
         restart(shortlist, self.ruler_for(shortlist.summary), self.space)
         for j in range(query.count):
-            lists[j], cursors[j] = self.find(query.columns[j]), 0
-        while start < self.count:
-            size = min(self.count - start, <Py_ssize_t>SPARSE_BLOCK)
-            memset(job.block, 0, size * sizeof(double))
-            for j in range(query.count):
-                if lists[j] >= 0:
-                    cursors[j] = add_postings(self.postings.row(lists[j]), cursors[j],
-                                              value_at(query, j), self.squared, job.block, start)
-            self.score_sums(job.block, start, size, shortlist.summary)
-            self.offer_scores(job, shortlist, job.block, start, size)
-            job.spend(size * (query.count + 8))
-            start += size
-        return 0
+            cursors[j] = self.cursor_for(query.columns[j])
+        return query.count
 
-    cdef inline Py_ssize_t find(self, int32_t feature) noexcept nogil:
-        """The number of a feature's postings, or -1."""
-        cdef Py_ssize_t half, low = 0, count = self.features.shape[0]
-        while count > 1:
-            half = count // 2
-            low += half if self.features[low + half] <= feature else 0
-            count -= half
-        return low if count and self.features[low] == feature else -1
+    cdef inline Cursor cursor_for(self, int32_t feature) noexcept nogil:
+        cdef Cursor cursor = Cursor(NULL, Entries(NULL, NULL, 0, False))
+        cdef Py_ssize_t place = find_feature(self.common, feature)
+        if place >= 0:
+            cursor.column = self.columns.address(place)
+        elif (place := find_feature(self.rare, feature)) >= 0:
+            cursor.postings = self.postings.row(place)
+        return cursor
+
+    cdef void add_features(
+        self, Entries query, Cursor* cursors, double* sums, Span block
+    ) noexcept nogil:
+        cdef const char* values
+        cdef Py_ssize_t j
+        cdef double value
+        memset(sums, 0, round_up(block.count, LANES) * sizeof(double))
+        for j in range(query.count):
+            values, value = cursors[j].postings.values, value_at(query, j)
+            if self.columns.view.itemsize == 8:
+                add_feature(<const double*>values, &cursors[j], value, self.squared, sums, block)
+            else:
+                add_feature(<const float*>values, &cursors[j], value, self.squared, sums, block)
 
     cdef inline Ruler ruler_for(self, double size) noexcept nogil:
         """A cosine is exact. The others subtract sums, losing a fraction of the two rows' sizes,
@@ -152,19 +205,40 @@ cdef class SparseScan(Scan):
         ruler.fuzz, ruler.row_slack = 4 * error * size, self.space.absolute_error
         return ruler
 
-    cdef inline void score_sums(
-        self, double* sums, Py_ssize_t start, Py_ssize_t size, double query_size
+    cdef int offer_sums(self, Job job, Shortlist* shortlist, Span block) except -1 nogil:
+        cdef Py_ssize_t run, size, start
+        cdef double* sums
+        for run in range((block.count + SPARSE_RUN - 1) // SPARSE_RUN):
+            sums, start = job.block + run * SPARSE_RUN, block.start + run * SPARSE_RUN
+            size = min(block.start + block.count - start, <Py_ssize_t>SPARSE_RUN)
+            if self.score_sums(shortlist, sums, &self.sizes[start], size):
+                self.offer_scores(job, shortlist, sums, start, size)
+        return 0
+
+    cdef inline bint score_sums(
+        self, const Shortlist* shortlist, double* sums, const double* sizes, Py_ssize_t count
     ) noexcept nogil:
-        cdef Reals shared, sizes
+        """Turn sums into scores, and say whether any may be within the limit.
+
+        A cosine's root and division are skipped where its square is clearly too small.
+        """
+        cdef double query_size = shortlist.summary, cosine = max(1 - shortlist.limit - 1e-9, 0.0)
+        cdef Reals shared, size, score, least = fill(INFINITY)
+        cdef Reals floor = fill(cosine * cosine * query_size), limit = fill(shortlist.limit)
+        cdef bint is_cosine = self.formula.kind == COSINE
         cdef Py_ssize_t v
-        for v in range((size + LANES - 1) // LANES):
-            shared, sizes = load(sums + v * LANES), load(&self.sizes[start + v * LANES])
-            if self.formula.kind == COSINE:
-                store(sums + v * LANES, self.formula.finish(Sums(shared, sizes), query_size))
-            else:
+        for v in range((count + LANES - 1) // LANES):
+            shared, size = load(sums + v * LANES), load(sizes + v * LANES)
+            if not is_cosine:
                 shared = multiply(shared, fill(1 + self.squared))
-                sizes = add(sizes, fill(query_size))
-                store(sums + v * LANES, maximum(subtract(sizes, shared), fill(0)))
+                score = maximum(subtract(add(size, fill(query_size)), shared), fill(0))
+            elif mask_at_most(multiply(size, floor), multiply(shared, shared)):
+                score = self.formula.finish(Sums(shared, size), query_size)
+            else:
+                score = fill(INFINITY)
+            store(sums + v * LANES, score)
+            least = minimum(score, least)
+        return mask_at_most(least, limit)
 
     cdef int measure(self, Job job, Shortlist* shortlist, Py_ssize_t count) except -1 nogil:
         cdef Entries query = (<SparseRows>job.queries).row(shortlist.number), row

@@ -34,7 +34,7 @@ def build(
     if metric.name in ("precomputed", "pyfunc"):
         return rows, metric, given_searcher(rows, metric, geometry)
     if issparse(rows):
-        return rows, metric, sparse_searcher(rows, metric, geometry)
+        return rows, metric, sparse_searcher(rows, extent, metric, geometry)
     training = Training(
         rows, extent, geometry, *distinct_rows(rows), int(leaf_size), int(expected_k), n_jobs
     )

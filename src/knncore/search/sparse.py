@@ -23,6 +23,8 @@ from knncore.search.searcher import Searcher
 from knncore.search.spaces import Geometry
 
 COSINE_RANGE = 2.0**100  # as in the kernels
+BATCH = 15  # queries that read the columns at nearly full speed
+MOST_GROWTH = 0.5  # of the index, through its dense columns
 
 
 def checked_csr(matrix: Any) -> csr_array:
@@ -92,9 +94,10 @@ def _kernel_places(rows: Any) -> tuple[np.ndarray, np.ndarray]:
     return rows.indptr.astype(np.int64), np.ascontiguousarray(rows.indices, np.int32)
 
 
-def _in_range(rows: csr_array, metric: Metric) -> csr_array:
+def _in_range(rows: csr_array, extent: Extent, metric: Metric) -> csr_array:
     """Scale a cosine's very long and very short rows by powers of two, as the dense kernels do."""
-    if metric.name != "cosine" or rows.nnz == 0:
+    is_moderate = extent.low > 1 / COSINE_RANGE and extent.high < COSINE_RANGE
+    if metric.name != "cosine" or rows.nnz == 0 or is_moderate:
         return rows
     lengths = np.diff(rows.indptr)
     largest = np.maximum.reduceat(np.abs(rows.data), rows.indptr[:-1][lengths > 0])
@@ -106,27 +109,49 @@ def _in_range(rows: csr_array, metric: Metric) -> csr_array:
 
 
 def _prepare(metric: Metric, queries: Any) -> Any:
-    return kernel_rows(_in_range(canonical(queries, metric)[0], metric))
+    return kernel_rows(_in_range(*canonical(queries, metric), metric))
 
 
-def sparse_searcher(rows: csr_array, metric: Metric, geometry: Geometry) -> Searcher:
+def sparse_searcher(
+    rows: csr_array, extent: Extent, metric: Metric, geometry: Geometry
+) -> Searcher:
     """Build the inverted index."""
-    rows, (count, width) = _in_range(rows, metric), rows.shape
+    rows, (count, width) = _in_range(rows, extent, metric), rows.shape
     if width > rows.nnz:  # hashed features: most columns are empty
         features, columns = np.unique(rows.indices, return_inverse=True)
     else:
         features, columns = np.arange(width), rows.indices
     shape = count, max(len(features), 1)
-    postings = csr_array((rows.data, columns, rows.indptr), shape=shape).tocsc()
+    by_feature = csr_array((rows.data, columns, rows.indptr), shape=shape).tocsc()
+    uses = np.diff(by_feature.indptr)[: len(features)]
+    is_common = _are_common(uses, count, rows.data.itemsize)
+    common, rare = np.flatnonzero(is_common), np.flatnonzero(~is_common)
     engine = _core.kernels.SparseScan(
         geometry.formula,
         geometry.space,
         range(count),
         kernel_rows(rows),
-        kernel_rows(postings),
-        features.astype(np.int32),
+        features[common].astype(np.int32),
+        by_feature[:, common].toarray(order="F").T,
+        features[rare].astype(np.int32),
+        kernel_rows(by_feature[:, rare] if len(common) else by_feature),
     )
-    touched = np.square(np.diff(postings.indptr), dtype=np.float64).sum() / count
-    return Searcher(
-        "sparse", engine, 2e-6 + (count + touched) * 0.6e-9, 1, partial(_prepare, metric)
-    )
+    steps = np.where(is_common, count / _rows_per_posting(), uses)
+    seconds = 2e-6 + (count / 2 + (steps * uses).sum() / count) * 0.8e-9
+    return Searcher("sparse", engine, seconds, BATCH, partial(_prepare, metric))
+
+
+def _rows_per_posting() -> int:
+    """The rows of a dense column that are added in the time of one posting."""
+    return 2 * _core.kernels.VECTOR_LANES
+
+
+def _are_common(uses: np.ndarray, count: int, itemsize: int) -> np.ndarray:
+    """Which features are faster as dense columns, from the most used, while memory allows."""
+    order = np.flatnonzero(uses > count / _rows_per_posting())
+    order = order[np.argsort(-uses[order])]
+    posting_bytes = itemsize + 4.0
+    growth = np.cumsum(count * itemsize - uses[order] * posting_bytes)
+    is_common = np.zeros(len(uses), bool)
+    is_common[order[growth <= MOST_GROWTH * posting_bytes * uses.sum()]] = True
+    return is_common
