@@ -163,12 +163,17 @@ cdef inline double max_of_lanes(Reals a) noexcept nogil:
     return first_lane(a)
 
 
-cdef inline void transpose(Reals* square) noexcept nogil:
+cdef inline void trade_blocks(Reals* square, int size) noexcept nogil:
     cdef Reals a, b
-    cdef int bit, i, size
-    for bit in range(LANE_BITS):
-        size = 1 << bit
-        for i in range(LANES):
-            if not i & size:
-                a, b = square[i], square[i + size]
-                square[i], square[i + size] = even_blocks(a, b, size), odd_blocks(a, b, size)
+    cdef int pair, i
+    for pair in range(LANES // 2 * (size < LANES)):
+        i = pair + (pair & -size)
+        a, b = square[i], square[i + size]
+        square[i], square[i + size] = even_blocks(a, b, size), odd_blocks(a, b, size)
+
+
+cdef inline void transpose(Reals* square) noexcept nogil:
+    """As a loop, which GCC does not unroll, these steps would send the square through memory."""
+    trade_blocks(square, 1)
+    trade_blocks(square, 2)
+    trade_blocks(square, 4)
