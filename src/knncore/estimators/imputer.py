@@ -10,10 +10,10 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.impute import MissingIndicator
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from knncore.estimators.base import Estimator
-from knncore.estimators.inputs import naming_bad_columns, validated, with_nan_for_missing
+from knncore.estimators.inputs import naming_bad_columns, with_nan_for_missing
 from knncore.estimators.parameters import CALLABLE, COUNT, FLAG, RULES, Rule, either, one_of
 from knncore.estimators.voting import Weights, average, nearest_ballots, weigh
 from knncore.search import Index, resolve_metric
@@ -132,7 +132,7 @@ class KNNImputer(TransformerMixin, Estimator):
 
     def _validate(self, X: Any, *, reset: bool, copy: bool) -> NDArray[Any]:
         with naming_bad_columns(X):
-            return validated(
+            return validate_data(
                 self,
                 with_nan_for_missing(X),
                 reset=reset,

@@ -42,7 +42,7 @@ def as_rows(X: Any, estimator: Any = None, *, training: bool) -> Any:
         if estimator is None:
             rows = check_array(X, input_name="X", **options)
         else:
-            rows = validated(estimator, X, reset=training, **options)
+            rows = validate_data(estimator, X, reset=training, **options)
         if rows.dtype.kind in "mM":
             return np.where(np.isnat(rows), np.nan, rows.astype(np.float64))
         return rows if rows.dtype.kind in "fiub" else rows.astype(np.float64)
@@ -63,14 +63,6 @@ def _plain_values(X: Any) -> Any:
     return rows if is_plain(rows) else None
 
 
-def validated(estimator: Any, X: Any, *, reset: bool, **options: Any) -> Any:
-    """Do as `validate_data` does, whether or not it can read the names of this kind of frame."""
-    if not _is_frame(X):
-        return validate_data(estimator, X, reset=reset, **options)
-    _match_columns(estimator, X, X.shape[1], reset=reset)
-    return check_array(X, input_name="X", estimator=estimator, **options)
-
-
 def _match_columns(estimator: Any, X: Any, width: int, *, reset: bool) -> None:
     """Record or check the names and number of the features."""
     columns = np.asarray(X.columns, object) if _is_frame(X) else np.empty(0, object)
@@ -81,14 +73,6 @@ def _match_columns(estimator: Any, X: Any, width: int, *, reset: bool) -> None:
         if is_as_fitted:
             return  # validate_data would outlast a small query
     validate_data(estimator, X, reset=reset, skip_check_array=True)
-    # Before version 1.9, scikit-learn does not see the names of a Polars 2 frame.
-    if has_names and reset:
-        estimator.feature_names_in_ = columns.copy()
-    elif has_names and fitted is not None:
-        raise ValueError(
-            "The feature names should match those that were passed during fit, in the same order: "
-            f"{', '.join(fitted)}."
-        )
 
 
 @contextmanager
