@@ -94,6 +94,7 @@ cdef bint score_tray(PlainTerm* term, Packet* packet) noexcept nogil:
     cdef Py_ssize_t first = packet.n_met, count = first
     cdef Singles scores[FAN]
     cdef Singles query, limit = packet.limit
+    cdef const float* values  # indexing the tray instead would cost a register for each row
     packet.n_scored += size
     if count + size + FAN > MAX_MET or packet.n_scored > PACKET_ROWS:
         return False
@@ -102,10 +103,10 @@ cdef bint score_tray(PlainTerm* term, Packet* packet) noexcept nogil:
     while row < size:
         clear_scores(scores, FAN)
         for j in range(width):
-            query = packet.queries[j]
+            query, values = packet.queries[j], &packet.local[j][row]
             for i in range(FAN):
                 scores[i] = grow_score(
-                    term, scores[i], subtract_f32(query, fill_singles(packet.local[j][row + i]))
+                    term, scores[i], subtract_f32(query, fill_singles(values[i]))
                 )
         for i in range(FAN):
             packet.met[count], packet.met_slots[count] = scores[i], packet.local_slots[row + i]
