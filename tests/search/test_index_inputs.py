@@ -27,6 +27,10 @@ def record_field(rows):
 
 LAYOUTS = {
     "fortran": lambda rows: np.asfortranarray(rows, float),
+    "fortran bytes": lambda rows: np.asfortranarray(rows, "u1"),
+    "fortran, columns reversed": lambda rows: np.asfortranarray(rows[:, ::-1], "f4")[:, ::-1],
+    "fortran, every other row": lambda rows: np.asfortranarray(rows.repeat(2, 0), float)[::2],
+    "fortran, unaligned": lambda rows: unaligned(rows.T).T,
     "strided": lambda rows: np.repeat(rows.astype("f4"), 2, axis=1)[:, ::2],
     "reversed": lambda rows: rows[::-1, ::-1].astype(float, order="C")[::-1, ::-1],
     "unaligned": unaligned,
@@ -45,10 +49,10 @@ def test_every_layout_and_type_gives_the_same_bits(name):
         assert_same(make_index(container(X), metric, algorithm).nearest(form(Q), 4), expected)
 
 
-@pytest.mark.parametrize("shape", [(2048, 300), (131, 1300)])
+@pytest.mark.parametrize("shape", [(2048, 300), (131, 1300), (9, 33), (50, 3), (3, 50)])
 @pytest.mark.parametrize("dtype", ["f8", "f4", "i8", ">f8"])
 @pytest.mark.parametrize("top", [256, 10**6])
-def test_columns_that_crowd_the_cache_are_copied_whole(shape, dtype, top):
+def test_columns_are_copied_whole(each_build, shape, dtype, top):
     rows = R(0).integers(top, size=shape)
     columns = np.asfortranarray(rows, dtype)
     assert (make_index(columns).rows == rows).all()

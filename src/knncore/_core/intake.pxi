@@ -1,4 +1,8 @@
-# Checking and narrowing the values of training rows as they are copied.
+# Checking, narrowing and transposing the values of training rows as they are copied.
+
+cdef enum:
+    BAND = 32  # columns that are turned together, so that rows are written in whole cache lines
+
 
 def value_range(matrix):
     """Return the least and greatest value, passing over NaN, and whether there was a NaN."""
@@ -71,6 +75,47 @@ cdef void stretch_ranges(
         for j in range(width):
             value = matrix[i * width + j]
             ends[j], ends[width + j] = min(value, ends[j]), max(value, ends[width + j])
+
+
+def copy_columns(source, target):
+    """Copy to C order an aligned float matrix whose columns are contiguous.
+
+    The target has the same type and shape, and neither side is under LANES.
+    """
+    cdef Rows rows = Rows(target)
+    cdef Py_buffer view
+    cdef Py_ssize_t band
+    PyObject_GetBuffer(source, &view, PyBUF_STRIDES)
+    with nogil:
+        for band in range((rows.width + BAND - 1) // BAND):
+            if view.itemsize == 8:
+                turn_band(<const double*>view.buf, view.strides[1] // 8, rows, band * BAND)
+            else:
+                turn_band(<const float*>view.buf, view.strides[1] // 4, rows, band * BAND)
+    PyBuffer_Release(&view)
+
+
+cdef void turn_band(
+    const Real* columns, Py_ssize_t stride, Rows rows, Py_ssize_t first
+) noexcept nogil:
+    """No hardware foresees so many short stretches, so a square fetches its like in the next band.
+
+    After the last band comes the first one of the caller's next rows.
+    """
+    cdef Real* out = <Real*>rows.view.buf
+    cdef Py_ssize_t part, group, lane, row, column, count = rows.count, width = rows.width
+    cdef Py_ssize_t ahead = BAND * stride if first + BAND < width else count - first * stride
+    cdef Reals square[LANES]
+    for part in range((count + LANES - 1) // LANES):
+        row = min(part * LANES, count - LANES)  # the last squares overlap those before
+        for group in range((min(width - first, <Py_ssize_t>BAND) + LANES - 1) // LANES):
+            column = min(first + group * LANES, width - LANES)
+            for lane in range(LANES):
+                square[lane] = load(columns + (column + lane) * stride + row)
+                prefetch_far(columns + (column + lane) * stride + row + ahead)
+            transpose(square)
+            for lane in range(LANES):
+                store(out + (row + lane) * width + column, square[lane])
 
 
 def copy_as_bytes(matrix, uint8_t[::1] out):

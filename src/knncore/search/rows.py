@@ -57,16 +57,22 @@ def copy_rows(source: np.ndarray, target: np.ndarray) -> None:
     """Copy to C order, from any layout.
 
     NumPy reads all of a data frame's columns at once, which takes up to 30 times as long if they
-    crowd the cache. Such columns are first gathered in short stretches, of an odd length.
+    crowd the cache. Floats are transposed by a kernel instead. Other crowded columns are first
+    gathered in short stretches, of an odd length.
     """
     width, (row_stride, stride) = source.shape[1], source.strides
+    are_floats = source.dtype == target.dtype != UINT8 and row_stride == source.itemsize
     most = MANY_COLUMNS if stride % CLASHING_STRIDE else FEW_COLUMNS
-    if width <= most or abs(stride) <= abs(row_stride):
+    if abs(stride) <= abs(row_stride) or not (are_floats or width > most):
         target[...] = source
         return
     step = COPY_BYTES // (width * source.itemsize) | 1
     for first in range(0, len(source), step):
-        target[first : first + step] = source[first : first + step].copy("K")
+        part, copy = source[first : first + step], target[first : first + step]
+        if are_floats and part.flags.aligned and min(part.shape) >= _core.kernels.VECTOR_LANES:
+            _core.kernels.copy_columns(part, copy)
+        else:
+            copy[...] = part.copy("K") if width > most else part
 
 
 def check_shape(shape: tuple[int, ...], max_features: int) -> None:
