@@ -79,8 +79,8 @@ def _has_packets(training: Training) -> bool:
 
 def _is_tiny(training: Training) -> bool:
     """Whether a scan is as fast as coding each query and measuring its survivors."""
-    width = training.geometry.space.width
-    even_at = 192 if width < 64 else min(40 + 4 * training.expected_k, 192)  # under a plain metric
+    width, k = training.geometry.space.width, training.expected_k
+    even_at = max(192 if width < 64 else min(40 + 4 * k, 192), 2.5 * k)  # under a plain metric
     return len(training.ids) * training.geometry.formula.cost < even_at * width
 
 
