@@ -6,6 +6,8 @@ import reference
 from numpy.testing import assert_allclose, assert_array_equal
 from search_tools import ALGORITHMS, Problem, R, assert_same, make_index
 
+from knncore.search.copies import distinct_rows
+
 pytestmark = pytest.mark.usefixtures("each_build")
 
 
@@ -103,6 +105,15 @@ def test_a_zero_row_or_query_is_at_cosine_distance_one():
     X = [[-1, 0], [0, 0], [2, 0]]
     expected = [[0, 1, 2], [1, 1, 1]], [[2, 1, 0], [0, 1, 2]]
     assert answers(X, [[1, 0], [0, 0]], 3, "cosine") == expected
+
+
+@pytest.mark.parametrize("width", range(1, 19))
+def test_rows_that_differ_in_any_one_byte_are_not_copies(width):
+    X = np.eye(width + 1, width, dtype=np.uint8)[R(width).integers(width + 1, size=600)]
+    ids, next_copy = distinct_rows(X, None)
+    assert ids.tolist() == sorted(np.unique(X, axis=0, return_index=True)[1])
+    later_copies = np.triu((X[:, None] == X).all(axis=2), 1)
+    assert (next_copy == np.where(later_copies.any(axis=1), later_copies.argmax(axis=1), -1)).all()
 
 
 @pytest.mark.parametrize("algorithm", ALGORITHMS)

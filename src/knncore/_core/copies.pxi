@@ -1,7 +1,14 @@
 # Equal rows. An engine indexes only the first of each group; next_copy chains the others.
 
 cdef enum:
-    HASH_BATCH = 64  # rows whose table slots are fetched together
+    LINK_AHEAD = 16  # rows between fetching a slot, fetching its row, and comparing with it
+
+
+cdef inline uint64_t short_word(const char* start, Py_ssize_t size) noexcept nogil:
+    """A number that tells apart any two strings of this size, which is under 8."""
+    if size >= 4:
+        return <uint64_t><uint32_t>read_word(start) << 32 | <uint32_t>read_word(start + size - 4)
+    return <uint8_t>start[0] << 16 | <uint8_t>start[size // 2] << 8 | <uint8_t>start[size - 1]
 
 
 cdef inline uint64_t hash_bytes(const char* start, Py_ssize_t size) noexcept nogil:
@@ -11,36 +18,52 @@ cdef inline uint64_t hash_bytes(const char* start, Py_ssize_t size) noexcept nog
         memcpy(&word, start + 8 * i, 8)
         word = (word ^ word >> 29 ^ i) * multiplier
         state = (state << 23 | state >> 41) + (word ^ word >> 32)
-    for i in range(size // 8 * 8, size):
-        state = (state << 8 | state >> 56) ^ <uint8_t>start[i]
+    if size % 8:
+        state = state * multiplier + short_word(start + size // 8 * 8, size % 8)
     return (state ^ (state >> 32)) * multiplier
 
 
-def link_copies(matrix, int32_t[::1] table, int32_t[::1] next_copy, Py_ssize_t start,
-                Py_ssize_t stop):
-    """Chain rows stop - 1 down to start to their next equal row, or to -1.
+cdef inline bint are_equal(const char* row, const char* other, Py_ssize_t size) noexcept nogil:
+    if size < 8:
+        return short_word(row, size) == short_word(other, size)
+    return not memcmp(row, other, size)
 
-    table is a hash table of the lowest row seen so far in each group, with -1 in free slots. It
-    has more slots than there are rows.
+
+def hash_rows(matrix, uint32_t[::1] slots, uint64_t n_slots):
+    """Fill in where each row belongs in a hash table."""
+    cdef Rows rows = Rows(matrix)
+    cdef Py_ssize_t row, size = rows.width * rows.view.itemsize
+    with nogil:
+        for row in range(rows.count):
+            slots[row] = (hash_bytes(rows.address(row), size) >> 32) * n_slots >> 32
+
+
+def link_copies(matrix, int32_t[::1] table, int32_t[::1] links, Py_ssize_t start, Py_ssize_t stop):
+    """Enter rows[start:stop] after those before, and return those that copy no earlier row.
+
+    The table holds the last row so far of each group, or -1, and has more slots than there are
+    groups. A row's link is at first its slot, and from its turn on its next copy, or -1.
     """
     cdef Rows rows = Rows(matrix)
-    cdef Py_ssize_t i, row, slot, count, size = rows.width * rows.view.itemsize
-    cdef uint64_t n_slots = table.shape[0]
-    cdef Py_ssize_t slots[HASH_BATCH]
+    cdef const char* values = rows.address(0)
+    cdef const uint32_t* slots = <uint32_t*>&links[0]
+    cdef Py_ssize_t row, slot, count = 0, size = rows.width * rows.view.itemsize
+    firsts = np.empty(stop - start, np.int32)
+    cdef int32_t* out = <int32_t*>address_of(firsts)
     with nogil:
-        while stop > start:
-            count = min(stop - start, <Py_ssize_t>HASH_BATCH)
-            for i in range(count - 1, -1, -1):  # forwards through memory
-                slots[i] = (hash_bytes(rows.address(stop - 1 - i), size) >> 32) * n_slots >> 32
-                prefetch(&table[slots[i]])
-            for i in range(count):
-                prefetch(rows.address(max(table[slots[i]], 0)))
-            for i in range(count):
-                row, slot = stop - 1 - i, slots[i]
-                while table[slot] >= 0 and not rows.are_equal(table[slot], row):
-                    slot = slot + 1 if slot + 1 < table.shape[0] else 0
-                next_copy[row], table[slot] = table[slot], <int32_t>row
-            stop -= count
+        for row in range(start, stop):
+            prefetch(&table[slots[min(row + 2 * LINK_AHEAD, stop - 1)]])
+            prefetch(values + size * max(table[slots[min(row + LINK_AHEAD, stop - 1)]], 0))
+            slot = slots[row]
+            while table[slot] >= 0 and not are_equal(
+                values + size * table[slot], values + size * row, size
+            ):
+                slot = slot + 1 if slot + 1 < table.shape[0] else 0
+            out[count] = <int32_t>row
+            count += table[slot] < 0
+            links[row if table[slot] < 0 else table[slot]] = <int32_t>row
+            links[row], table[slot] = -1, <int32_t>row
+    return firsts[:count]
 
 
 cdef int add_nearest_copies(

@@ -32,9 +32,6 @@ cdef class Rows:
     cdef inline const char* address(self, Py_ssize_t row) noexcept nogil:
         return <const char*>self.view.buf + row * self.width * self.view.itemsize
 
-    cdef inline bint are_equal(self, Py_ssize_t row, Py_ssize_t other) noexcept nogil:
-        return not memcmp(self.address(row), self.address(other), self.width * self.view.itemsize)
-
     cdef inline void fetch(self, Py_ssize_t row) noexcept nogil:
         """Start loading a row that will soon be read; the hardware follows on in a long one."""
         cdef Py_ssize_t line, size = min(self.width * self.view.itemsize, 16 * CACHE_LINE)

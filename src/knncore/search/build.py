@@ -35,7 +35,6 @@ def build(
         return rows, metric, given_searcher(rows, metric, geometry)
     if issparse(rows):
         return rows, metric, sparse_searcher(rows, extent, metric, geometry)
-    training = Training(
-        rows, extent, geometry, *distinct_rows(rows), int(leaf_size), int(expected_k), n_jobs
-    )
+    distinct = distinct_rows(rows, n_jobs)
+    training = Training(rows, extent, geometry, *distinct, int(leaf_size), int(expected_k), n_jobs)
     return rows, metric, dense_searcher(training, metric, algorithm)

@@ -15,23 +15,26 @@ MIN_ROWS, MIN_VALUES = 256, 2**16  # either is enough to look
 MIN_REPEATS = 12
 
 
-def distinct_rows(rows: np.ndarray) -> tuple[Ids, np.ndarray | None]:
+def distinct_rows(rows: np.ndarray, n_jobs: int | None) -> tuple[Ids, np.ndarray | None]:
     """Return the rows to index and, if copies are left out, each row's next copy or -1."""
     if len(rows) >= MIN_ROWS or rows.size >= MIN_VALUES:
-        next_copy = _link(rows[sample_places(len(rows), 3 * math.isqrt(len(rows)))])
-        if np.count_nonzero(next_copy >= 0) >= MIN_REPEATS:
-            next_copy, is_first = _link(rows), np.ones(len(rows) + 1, bool)
-            is_first[next_copy] = False
-            return np.flatnonzero(is_first[:-1]).astype(np.int32), next_copy
+        sample = rows[sample_places(len(rows), 3 * math.isqrt(len(rows)))]
+        if len(sample) - len(_link(sample, 1)[0]) >= MIN_REPEATS:
+            return _link(rows, n_jobs)
     return range(len(rows)), None
 
 
-def _link(rows: np.ndarray) -> np.ndarray:
-    count = len(rows)
-    table, next_copy = np.full(2 * count, -1, np.int32), np.empty(count, np.int32)
+def _link(rows: np.ndarray, n_jobs: int | None) -> tuple[np.ndarray, np.ndarray]:
+    kernels, count, size = _core.kernels, len(rows), rows.strides[0]
+    n_slots = 2 * min(count, 256 ** min(size, 4))
+    table, links, firsts = np.full(n_slots, -1, np.int32), np.empty(count, np.int32), []
+
+    def find_slots(start: int, stop: int) -> None:
+        kernels.hash_rows(rows[start:stop], links[start:stop].view(np.uint32), n_slots)
 
     def link(start: int, stop: int) -> None:
-        _core.kernels.link_copies(rows, table, next_copy, count - stop, count - start)
+        firsts.append(kernels.link_copies(rows, table, links, start, stop))
 
-    run_chunks(link, count, 30e-9 + rows.strides[0] * 0.2e-9, n_jobs=1)
-    return next_copy
+    run_chunks(find_slots, count, 1e-9 + size * 0.1e-9, n_jobs)
+    run_chunks(link, count, 20e-9 + size * 0.1e-9, n_jobs=1)
+    return np.concatenate(firsts), links
