@@ -8,6 +8,7 @@ from search_tools import NORMS, Problem, R, force_fold, force_layers
 
 from knncore.search import narrowing
 from knncore.search.blocks import Guide
+from knncore.search.survey import Survey
 
 pytestmark = pytest.mark.usefixtures("each_build")
 METRICS = [*NORMS, "sqeuclidean"]
@@ -40,6 +41,25 @@ def counts(metric, top):
 @pytest.mark.parametrize("metric", METRICS)
 def test_scores_of_every_sharpness_give_the_formulas_bits(metric, top):
     assert counts(metric, top).check(["brute"], [1, 25]) == ["screen"]
+
+
+@cache
+def flags(top):
+    """One column makes a step of the grid 1. Near rows differ in the first lap of features only."""
+    rng = R(top)
+    groups = rng.integers(12, size=2700)
+    X = np.c_[top * (groups % 2), 9 * rng.integers(2, size=(2700, 5)), rng.random((2700, 12)) < 0.5]
+    X = np.c_[X, (rng.random((12, 130)) < 0.1)[groups]].astype(np.uint8)
+    return Problem(X[200:], X[:200])
+
+
+@pytest.mark.parametrize("top", [60, 61, 200, 201])
+@pytest.mark.parametrize("stops_early", [False, True])
+def test_ties_survive_the_rounding_of_half_an_odd_square(monkeypatch, top, stops_early):
+    monkeypatch.setattr(Survey, "stops_early", stops_early)
+    monkeypatch.setattr(narrowing, "MIN_WIDTH", 1000)
+    for k in 1, 2, 9:
+        assert flags(top).check(["brute"], [k]) == ["screen"]
 
 
 @pytest.mark.parametrize("top", [1, 255])

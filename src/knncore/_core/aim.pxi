@@ -98,10 +98,10 @@ cdef Ruler take_aim(
     cdef double unit = aim.unit, rounding = space.relative_error, residual = codes.residuals[lane]
     cdef double square = codes.sizes[last].square[lane] * unit * unit
     cdef Ruler ruler = make_ruler(BOUNDED, 2 if grid.norm == L2 else 1, rounding)
-    ruler.units_per_gap, ruler.fuzz = grid.scale, 2 + 2 * unit  # from rounding the biases
+    ruler.units_per_gap, ruler.fuzz = grid.scale, 1  # a bias is rounded by half a merit
     ruler.blur = space.blur_at(query) * grid.scale * grid.scale  # scale² alone may overflow
-    if unit != 1:
-        ruler.fuzz += BIAS_ERROR * rows.length * rows.length
+    if unit != 1:  # and then scaled, and rounded again
+        ruler.fuzz = 2 + 2 * unit + BIAS_ERROR * rows.length * rows.length
     ruler.query_slack = residual * unit * ruler.stretch
     ruler.row_slack = rows.residual * ruler.stretch + rounding * aim.length + (
         grid.scale * space.slack_at(query, aim.length / grid.scale + grid.centre_length, rounding)
@@ -159,14 +159,15 @@ cdef inline Reals scores_of(const Aim* aim, Reals merits) noexcept nogil:
 
 cdef inline int32_t merit_floor(const Aim* aim, double base, double limit) noexcept nogil:
     """Every row whose score is within the limit has a merit above this."""
-    return <int32_t>min(max((base - limit) / aim.slope - 2, <double>INT32_MIN), INT32_MAX)
+    cdef double below = min(max((base - limit) / aim.slope - 0.51, <double>INT32_MIN), INT32_MAX)
+    return <int32_t>first_lane(to_whole(fill(below)))
 
 
 cdef inline void set_floors(Aim* aim, const Grid* grid, double limit) noexcept nogil:
     cdef Py_ssize_t lap
     aim.floor = merit_floor(aim, aim.base, limit)
-    for lap in range(grid.n_credits):
-        aim.laps[lap].floor = merit_floor(aim, aim.laps[lap].base, limit)
+    for lap in range(grid.n_credits):  # a credit is rounded too
+        aim.laps[lap].floor = merit_floor(aim, aim.laps[lap].base, limit + aim.slope)
 
 
 cdef inline float box_limit(
