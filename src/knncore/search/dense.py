@@ -26,7 +26,7 @@ SCAN_BATCH = 96
 MIN_GUIDED_ROWS = 2048
 ALWAYS_TREE_WIDTH = 4  # and one more where queries go in packets
 SMALL_TREE_SIZE = 100_000  # rows times squared width, with no guide; timed on 2,471 random jobs
-UNEVEN_TREE_WIDTH = 100  # the same for rows that would need layers
+UNEVEN_TREE_WIDTH, UNEVEN_TREE_VALUES = 100, 50_000  # either does, if rows would need layers
 ALWAYS_BOXED_WIDTH = 12
 GLANCE_WIDTH, GLANCE_BLOCKS = 32, 16
 MIN_GROUPED_VALUES = 2**21  # with fewer, stopping early saves less than grouping them costs
@@ -92,7 +92,8 @@ def _tree_is_faster(survey: Survey, guide: Guide | None, can_screen: bool) -> bo
             return False
         if not can_screen:
             return width <= ALWAYS_BOXED_WIDTH
-        return width <= UNEVEN_TREE_WIDTH and may_need_layers(survey)
+        is_small = width <= UNEVEN_TREE_WIDTH or len(training.ids) * width <= UNEVEN_TREE_VALUES
+        return is_small and may_need_layers(survey)
     if can_screen:
         return _beats_screen(survey, guide)
     seconds = tree.query_seconds(training, guide.tree_effort(training.expected_k))
@@ -100,10 +101,10 @@ def _tree_is_faster(survey: Survey, guide: Guide | None, can_screen: bool) -> bo
 
 
 def _beats_screen(survey: Survey, guide: Guide) -> bool:
-    """Fitted on AVX2 to random jobs. On AVX-512 the first limit did best a fifth higher."""
+    """Fitted to random jobs, on AVX2 and AVX-512."""
     training, width, effort = survey.training, survey.space.width, guide.effort
-    even_at = 580 if _has_packets(training) else 430 * max(training.expected_k / 60, 1) ** 0.4
-    if effort * width**0.68 < even_at:
+    even_at = 600 * guide.tree.count**0.11 * max(training.expected_k / 30, 1) ** 0.17
+    if effort * width < even_at * (1.3 if _has_packets(training) else 1):
         return True
     # Layers have no boxes, so their cost grows faster with the rows than a tree's.
     return effort * width < 135 * guide.tree.count**0.5 and may_need_layers(survey)
