@@ -206,10 +206,10 @@ class SparseScan(Scan):
         space: Space | None,
         ids: _Ids | range,
         rows: SparseRows,
+        features: _Ids,
+        postings: SparseRows,
         common: _Ids,
         columns: np.ndarray,
-        rare: _Ids,
-        postings: SparseRows,
     ) -> None: ...
 
 @final

@@ -1,10 +1,10 @@
 # Sparse rows, through an inverted index: a query touches only the rows that share a feature.
 #
 # Features that both rows lack add exactly 0 to a fold, so skipping them keeps the dense bits. The
-# commonest features are kept as dense columns instead, which are added a vector at a time.
+# commonest features are also kept as dense columns, which are added a vector at a time.
 
 cdef enum:
-    SPARSE_BLOCK = 4096  # rows whose running sums stay in the first-level cache
+    SPARSE_BLOCK = 2048 << (LANES == 8)  # rows whose running sums stay in the first-level cache
     SPARSE_BATCH = 60  # queries that share the reading of a block's columns
     SPARSE_RUN = 256  # rows that are scored under one limit
 
@@ -16,8 +16,9 @@ cdef struct Entries:
 
 cdef struct Cursor:
     # Where one of a query's features is indexed.
-    const char* column  # or NULL, if it is not common
-    Entries postings  # those that are still to be added
+    int64_t next  # of the postings
+    int32_t left  # postings that are still to be added
+    int32_t column  # or -1, if the feature is not common
 
 
 cdef inline double value_at(Entries entries, Py_ssize_t i) noexcept nogil:
@@ -80,21 +81,42 @@ cdef inline double shared_part(bint squared, double a, double b) noexcept nogil:
     return a * b if squared else fabs(a) + fabs(b) - fabs(a - b)
 
 
-cdef inline void add_feature(
-    const Real* values, Cursor* cursor, double value, bint squared, double* sums, Span block
+cdef inline void add_column(
+    const Real* column, double value, bint squared, double* sums, Span block
 ) noexcept nogil:
-    """Add one feature's part for the next block of rows. values are those of its postings."""
-    cdef const Real* column = <const Real*>cursor.column
-    cdef const int32_t* rows = cursor.postings.columns
-    cdef Py_ssize_t i = 0, count = cursor.postings.count
-    if column != NULL:
-        for i in range(block.count):
-            sums[i] += shared_part(squared, column[block.start + i], value)
-        return
-    while i < count and rows[i] < block.start + block.count:
+    cdef Py_ssize_t i
+    for i in range(block.count):
+        sums[i] += shared_part(squared, column[block.start + i], value)
+
+
+cdef inline void add_postings(
+    const Real* values, const int32_t* rows, Cursor* cursor, double value, bint squared,
+    double* sums, Span block,
+) noexcept nogil:
+    cdef Py_ssize_t i = cursor.next, stop = i + cursor.left
+    while i < stop and rows[i] < block.start + block.count:
         sums[rows[i] - block.start] += shared_part(squared, values[i], value)
         i += 1
-    cursor.postings = Entries(rows + i, <const char*>(values + i), count - i, Real is double)
+    cursor.next, cursor.left = i, <int32_t>(stop - i)
+
+
+cdef inline void add_features(
+    const Real* values, SparseScan scan, Entries query, Cursor* cursors, double* sums, Span block
+) noexcept nogil:
+    """Sum a query's shared parts for the next block of rows. values are those of the postings."""
+    cdef const int32_t* rows = &scan.postings.columns[0]
+    cdef Py_ssize_t j
+    memset(sums, 0, round_up(block.count, LANES) * sizeof(double))
+    for j in range(query.count):
+        if cursors[j].column >= 0:
+            add_column(<const Real*>scan.columns.address(cursors[j].column), value_at(query, j),
+                       scan.squared, sums, block)
+        else:
+            add_postings(values, rows, &cursors[j], value_at(query, j), scan.squared, sums, block)
+
+
+cdef inline Entries query_of(Job job, const Shortlist* shortlist) noexcept nogil:
+    return (<SparseRows>job.queries).row(shortlist.number)
 
 
 cdef inline Py_ssize_t find_feature(const int32_t[::1] features, int32_t feature) noexcept nogil:
@@ -109,17 +131,19 @@ cdef inline Py_ssize_t find_feature(const int32_t[::1] features, int32_t feature
 
 @cython.final
 cdef class SparseScan(Scan):
-    """The transpose of the rows is in two parts: columns of common features, postings of rare."""
+    """The rows transposed: as postings for the sorted features that occur, and as columns too for
+    the common ones.
+    """
 
     cdef SparseRows sparse_rows, postings
     cdef Rows columns
-    cdef const int32_t[::1] common, rare
+    cdef const int32_t[::1] features, common
     cdef double[::1] sizes
     cdef bint squared
 
-    def __init__(self, formula, space, ids, SparseRows rows, common, columns, rare, postings):
+    def __init__(self, formula, space, ids, SparseRows rows, features, postings, common, columns):
         Scan.__init__(self, formula, space, None, ids, None)
-        self.sparse_rows, self.common, self.rare = rows, common, rare
+        self.sparse_rows, self.features, self.common = rows, features, common
         self.columns, self.postings = Rows(columns), postings
         self.squared = self.formula.kind != MANHATTAN
         self.sizes = np.zeros(self.count + LANES)
@@ -139,60 +163,39 @@ cdef class SparseScan(Scan):
 
     cdef int search(self, Job job, Py_ssize_t count) except -1 nogil:
         cdef Cursor* cursors = <Cursor*>job.engine_state
+        cdef const char* values = self.postings.values.address(0)
         cdef Span block = Span(0, 0)
-        cdef Shortlist* shortlist
         cdef Entries query
         cdef Py_ssize_t i
         for i in range(count):
-            cursors += self.enlist(&job.shortlists[i], self.query_of(job, i), cursors)
+            query = query_of(job, &job.shortlists[i])
+            self.enlist(&job.shortlists[i], query, cursors)
+            cursors += query.count
         while block.start < self.count:
             block.count = min(self.count - block.start, <Py_ssize_t>SPARSE_BLOCK)
             cursors = <Cursor*>job.engine_state
             for i in range(count):
-                shortlist, query = &job.shortlists[i], self.query_of(job, i)
-                self.add_features(query, cursors, job.block, block)
-                self.offer_sums(job, shortlist, block)
+                query = query_of(job, &job.shortlists[i])
+                if self.columns.view.itemsize == 8:
+                    add_features(<const double*>values, self, query, cursors, job.block, block)
+                else:
+                    add_features(<const float*>values, self, query, cursors, job.block, block)
+                self.offer_sums(job, &job.shortlists[i], block)
                 job.spend(block.count * (query.count + 8))
                 cursors += query.count
             block.start += block.count
         return 0
 
-    cdef inline Entries query_of(self, Job job, Py_ssize_t i) noexcept nogil:
-        return (<SparseRows>job.queries).row(job.shortlists[i].number)
-
-    cdef Py_ssize_t enlist(
-        self, Shortlist* shortlist, Entries query, Cursor* cursors
-    ) noexcept nogil:
-        """Start a query's search, and return the number of cursors that it takes."""
-        cdef Py_ssize_t j
+    cdef void enlist(self, Shortlist* shortlist, Entries query, Cursor* cursors) noexcept nogil:
+        cdef Py_ssize_t j, place
         shortlist.summary = sparse_size(self.squared, query)
         restart(shortlist, self.ruler_for(shortlist.summary), self.space)
         for j in range(query.count):
-            cursors[j] = self.cursor_for(query.columns[j])
-        return query.count
-
-    cdef inline Cursor cursor_for(self, int32_t feature) noexcept nogil:
-        cdef Cursor cursor = Cursor(NULL, Entries(NULL, NULL, 0, False))
-        cdef Py_ssize_t place = find_feature(self.common, feature)
-        if place >= 0:
-            cursor.column = self.columns.address(place)
-        elif (place := find_feature(self.rare, feature)) >= 0:
-            cursor.postings = self.postings.row(place)
-        return cursor
-
-    cdef void add_features(
-        self, Entries query, Cursor* cursors, double* sums, Span block
-    ) noexcept nogil:
-        cdef const char* values
-        cdef Py_ssize_t j
-        cdef double value
-        memset(sums, 0, round_up(block.count, LANES) * sizeof(double))
-        for j in range(query.count):
-            values, value = cursors[j].postings.values, value_at(query, j)
-            if self.columns.view.itemsize == 8:
-                add_feature(<const double*>values, &cursors[j], value, self.squared, sums, block)
-            else:
-                add_feature(<const float*>values, &cursors[j], value, self.squared, sums, block)
+            cursors[j] = Cursor(0, 0, <int32_t>find_feature(self.common, query.columns[j]))
+            place = -1 if cursors[j].column >= 0 else find_feature(self.features, query.columns[j])
+            if place >= 0:
+                cursors[j].next = self.postings.offsets[place]
+                cursors[j].left = <int32_t>self.postings.row(place).count
 
     cdef inline Ruler ruler_for(self, double size) noexcept nogil:
         """A cosine is exact. The others subtract sums, losing a fraction of the two rows' sizes,
@@ -241,7 +244,7 @@ cdef class SparseScan(Scan):
         return mask_at_most(least, limit)
 
     cdef int measure(self, Job job, Shortlist* shortlist, Py_ssize_t count) except -1 nogil:
-        cdef Entries query = (<SparseRows>job.queries).row(shortlist.number), row
+        cdef Entries query = query_of(job, shortlist), row
         cdef Pairs pairs = skip(shortlist.pairs, shortlist.settled)
         cdef double total
         cdef Py_ssize_t i

@@ -122,36 +122,22 @@ def sparse_searcher(
     else:
         features, columns = np.arange(width), rows.indices
     shape = count, max(len(features), 1)
-    by_feature = csr_array((rows.data, columns, rows.indptr), shape=shape).tocsc()
-    uses = np.diff(by_feature.indptr)[: len(features)]
-    is_common = _are_common(uses, count, rows.data.itemsize)
-    common, rare = np.flatnonzero(is_common), np.flatnonzero(~is_common)
+    postings = csr_array((rows.data, columns, rows.indptr), shape=shape).tocsc()
+    uses = np.diff(postings.indptr).astype(np.float64)
+    steps = count / (2 * _core.kernels.VECTOR_LANES)  # postings that take as long as a column
+    room = MOST_GROWTH * rows.nnz * (1 + 4 / rows.data.itemsize) / count
+    common = np.flatnonzero(uses > steps)
+    common = np.sort(common[np.argsort(-uses[common])[: int(room)]])
     engine = _core.kernels.SparseScan(
         geometry.formula,
         geometry.space,
         range(count),
         kernel_rows(rows),
+        features.astype(np.int32),
+        kernel_rows(postings),
         features[common].astype(np.int32),
-        by_feature[:, common].toarray(order="F").T,
-        features[rare].astype(np.int32),
-        kernel_rows(by_feature[:, rare] if len(common) else by_feature),
+        postings[:, common].toarray(order="F").T,
     )
-    steps = np.where(is_common, count / _rows_per_posting(), uses)
-    seconds = 2e-6 + (count / 2 + (steps * uses).sum() / count) * 0.8e-9
+    added = np.square(uses).sum() - (uses[common] * (uses[common] - steps)).sum()
+    seconds = 2e-6 + (count / 2 + added / count) * 0.8e-9
     return Searcher("sparse", engine, seconds, BATCH, partial(_prepare, metric))
-
-
-def _rows_per_posting() -> int:
-    """The rows of a dense column that are added in the time of one posting."""
-    return 2 * _core.kernels.VECTOR_LANES
-
-
-def _are_common(uses: np.ndarray, count: int, itemsize: int) -> np.ndarray:
-    """Which features are faster as dense columns, from the most used, while memory allows."""
-    order = np.flatnonzero(uses > count / _rows_per_posting())
-    order = order[np.argsort(-uses[order])]
-    posting_bytes = itemsize + 4.0
-    growth = np.cumsum(count * itemsize - uses[order] * posting_bytes)
-    is_common = np.zeros(len(uses), bool)
-    is_common[order[growth <= MOST_GROWTH * posting_bytes * uses.sum()]] = True
-    return is_common
