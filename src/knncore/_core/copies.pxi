@@ -19,7 +19,7 @@ cdef inline uint64_t hash_bytes(const char* start, Py_ssize_t size) noexcept nog
         word = (word ^ word >> 29 ^ i) * multiplier
         state = (state << 23 | state >> 41) + (word ^ word >> 32)
     if size % 8:
-        state = state * multiplier + short_word(start + size // 8 * 8, size % 8)
+        state = (state + short_word(start + size // 8 * 8, size % 8)) * multiplier
     return (state ^ (state >> 32)) * multiplier
 
 
