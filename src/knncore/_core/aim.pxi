@@ -158,7 +158,10 @@ cdef inline Reals scores_of(const Aim* aim, Reals merits) noexcept nogil:
 
 
 cdef inline int32_t merit_floor(const Aim* aim, double base, double limit) noexcept nogil:
-    """Every row whose score is within the limit has a merit above this."""
+    """Every row whose score is within the limit has a merit above this.
+
+    Rounding to a whole number may add a half, and the result must still be strictly lower.
+    """
     cdef double below = min(max((base - limit) / aim.slope - 0.51, <double>INT32_MIN), INT32_MAX)
     return <int32_t>first_lane(to_whole(fill(below)))
 

@@ -43,7 +43,7 @@ def dense_searcher(training: Training, metric: Metric, algorithm: str) -> Search
     if algorithm in ("kd_tree", "ball_tree") or (algorithm == "auto" and _needs_no_trial(training)):
         return _tree(training)
 
-    glance, can_screen = _glance(training), screen.can_screen(space) and not _is_tiny(training)
+    glance, can_screen = _glance(training), screen.can_screen(space) and not _scan_will_do(training)
     guide = glance and _useful_guide(training, glance)
     training = without_minor_features(training, guide) if guide else training
     survey = Survey(training, guide or glance)
@@ -77,7 +77,7 @@ def _has_packets(training: Training) -> bool:
     return _core.kernels.suits_packets(training.geometry.space, training.expected_k)
 
 
-def _is_tiny(training: Training) -> bool:
+def _scan_will_do(training: Training) -> bool:
     """Whether a scan is as fast as coding each query and measuring its survivors."""
     width, k = training.geometry.space.width, training.expected_k
     even_at = max(192 if width < 64 else min(40 + 4 * k, 192), 2.5 * k)  # under a plain metric
