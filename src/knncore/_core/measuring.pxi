@@ -4,6 +4,8 @@ cdef enum:
     MIN_DIRECT_WIDTH = 32  # narrower rows are measured faster in a strip
     MAX_BYTE_WIDTH = 32768  # whose squared terms fit an int32
     DIRECT_VECTORS = STRIP_VECTORS >> (LANES >= 4)  # so that the rows' addresses fit in registers
+    DIRECT_ROWS = DIRECT_VECTORS * LANES
+    LONG_ROW = 512  # bytes; fetching a strip of longer rows in one burst stalls the core
 
 cdef enum Route:
     IN_STRIPS
@@ -19,6 +21,12 @@ cdef void read_strip(
     cdef Py_ssize_t v
     for v in range((count + LANES - 1) // LANES):
         formula.read_lanes(rows, ids + v * LANES, job.row_buffer, strip + v * LANES, STRIP)
+
+
+cdef inline void fetch_bytes(const void* start, Py_ssize_t size) noexcept nogil:
+    cdef Py_ssize_t line
+    for line in range((size + CACHE_LINE - 1) // CACHE_LINE):
+        prefetch_far(<const char*>start + line * CACHE_LINE)
 
 
 cdef inline void fold_square(
@@ -38,15 +46,21 @@ cdef inline void fold_square(
 cdef inline void fold_directly(
     Term* term, const Query* query, const Real* matrix, const int32_t* ids, Sums* out
 ) noexcept nogil:
-    """A strip of wide rows would outgrow the first-level cache, so turn them in registers."""
-    cdef const Real* rows[DIRECT_VECTORS * LANES]
+    """A strip of wide rows would outgrow the first-level cache, so turn them in registers.
+
+    Each step also fetches as much as it reads, from one of the following rows in turn.
+    """
+    cdef const int32_t* following = ids + DIRECT_ROWS
+    cdef const Real* rows[DIRECT_ROWS]
     cdef Sums sums[DIRECT_VECTORS]
     cdef Py_ssize_t i, v, width = query.width
-    for i in range(DIRECT_VECTORS * LANES):
+    for i in range(DIRECT_ROWS):
         rows[i] = matrix + ids[i] * width
     for v in range(DIRECT_VECTORS):
         sums[v].main = sums[v].divisor = fill(0)
     for i in range(width // LANES):
+        fetch_bytes(matrix + following[i & (DIRECT_ROWS - 1)] * width + (i & -DIRECT_ROWS) * LANES,
+                    DIRECT_ROWS * LANES * sizeof(Real))
         for v in range(DIRECT_VECTORS):
             fold_square(term, query, &rows[v * LANES], i * LANES, 0, &sums[v])
     for v in range(DIRECT_VECTORS):
@@ -78,7 +92,7 @@ cdef bint measure_directly(
                 if mask_moderate(sums[v].divisor) != ALL_LANES:
                     return False
             store(out + start + v * LANES, formula.finish(sums[v], shortlist.summary))
-        start += DIRECT_VECTORS * LANES
+        start += DIRECT_ROWS
     return True
 
 
@@ -146,7 +160,7 @@ cdef inline void measure_some(
     Job job, Formula formula, Rows rows, const Shortlist* shortlist, Route route,
     const int32_t* ids, Py_ssize_t count, double* out,
 ) noexcept nogil:
-    """Measure at most STRIP rows. ids and out have room for that many."""
+    """Measure at most STRIP rows. out has room for that many, and ids for DIRECT_ROWS more."""
     cdef Py_ssize_t i
     cdef bint is_done = route != IN_STRIPS
     if route == ONE_BY_ONE:
@@ -155,6 +169,7 @@ cdef inline void measure_some(
             out[i] = formula.measure_one(shortlist.query, shortlist.summary, job.row_buffer)
     elif route == AS_BYTES:
         for i in range(count):
+            fetch_bytes(rows.address(ids[i + 2]), rows.width)
             out[i] = measure_bytes(formula, <uint8_t*>job.row_buffer, shortlist.summary,
                                    <const uint8_t*>rows.address(ids[i]))
     elif route == DIRECT and rows.view.itemsize == 4:
@@ -172,16 +187,17 @@ cdef int measure_rows(
 ) except -1 nogil:
     """Set the keys of some candidates to their distances from a shortlist's query."""
     cdef Route route = choose_route(formula, rows, shortlist.query, <uint8_t*>job.row_buffer)
-    cdef int32_t ids[STRIP]
+    cdef bint fetches_ahead = route >= DIRECT and rows.width * rows.view.itemsize >= LONG_ROW
+    cdef int32_t ids[STRIP + DIRECT_ROWS]
     cdef double distances[STRIP]
     cdef Py_ssize_t i, size, start = 0, fetched = 0
     while start < count:
-        while fetched < min(start + 2 * STRIP, count):
+        while fetched < min(DIRECT_ROWS if fetches_ahead else start + 2 * STRIP, count):
             rows.fetch(<Py_ssize_t>pairs.rows[fetched])
             fetched += 1
         size = min(count - start, <Py_ssize_t>STRIP)
-        for i in range(STRIP):
-            ids[i] = <int32_t>pairs.rows[start + min(i, size - 1)]
+        for i in range(STRIP + DIRECT_ROWS if route >= DIRECT else STRIP):
+            ids[i] = <int32_t>pairs.rows[min(start + i, count - 1)]
         measure_some(job, formula, rows, shortlist, route, ids, size, distances)
         memcpy(pairs.keys + start, distances, size * sizeof(double))
         job.spend(4 * STRIP * formula.cost)
