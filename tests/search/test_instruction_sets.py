@@ -11,7 +11,7 @@ from knncore import _core
 
 
 def chosen_build():
-    return runpy.run_path(_core.__file__, run_name=_core.__name__)["build"]
+    return runpy.run_path(_core.__file__, {"__path__": _core.__path__}, _core.__name__)["build"]
 
 
 @pytest.mark.parametrize("build", _core.runnable_builds())
