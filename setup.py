@@ -28,7 +28,8 @@ else:
 
 # Each -mno flag keeps a build to its own section of simd.h under CFLAGS=-march=native.
 AVX2 = ["-mavx2", "-mfma", "-mbmi", "-mbmi2", "-mpopcnt"]
-AVX512 = [*AVX2, "-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl", "-mavx512vnni"]
+AVX512 = [*AVX2, "-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl"]
+VNNI = [*AVX512, "-mavx512vnni"]
 builds: dict[str, list[str]] = {"knncore_baseline": []}
 if PLATFORM == "win-amd64":  # MSVC has no switch for the vector popcount.
     builds |= {"knncore_avx2": ["/arch:AVX2"], "knncore_vnni": ["/arch:AVX512"]}
@@ -36,11 +37,12 @@ elif PLATFORM.endswith(("x86_64", "amd64")):
     builds |= {
         "knncore_baseline": ["-mno-avx"],
         "knncore_avx2": [*AVX2, "-mno-avx512f"],
-        "knncore_vnni": [*AVX512, "-mno-avx512vpopcntdq", "-U__AMX_INT8__"],
-        "knncore_avx512": [*AVX512, "-mavx512vpopcntdq", "-U__AMX_INT8__"],
+        "knncore_avx512bw": [*AVX512, "-mno-avx512vnni", "-mno-avx512vpopcntdq", "-U__AMX_INT8__"],
+        "knncore_vnni": [*VNNI, "-mno-avx512vpopcntdq", "-U__AMX_INT8__"],
+        "knncore_avx512": [*VNNI, "-mavx512vpopcntdq", "-U__AMX_INT8__"],
     }
     if PLATFORM.startswith("linux"):
-        builds["knncore_amx"] = [*AVX512, "-mavx512vpopcntdq", "-mamx-tile", "-mamx-int8"]
+        builds["knncore_amx"] = [*VNNI, "-mavx512vpopcntdq", "-mamx-tile", "-mamx-int8"]
 elif PLATFORM.endswith(("aarch64", "arm64")) and not MSVC:
     builds["knncore_dotprod"] = ["-march=armv8.2-a+dotprod"]
 builds["_votes"] = []

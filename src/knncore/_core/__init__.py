@@ -15,6 +15,7 @@ REQUIRED_FEATURES = {
     "baseline": (),
     "dotprod": ("ASIMDDP",),
     "avx2": ("AVX2", "FMA3", "POPCNT"),
+    "avx512bw": ("AVX512_SKX",),
     "vnni": ("AVX512_SKX", "AVX512VNNI"),
     "avx512": ("AVX512_SKX", "AVX512VNNI", "AVX512VPOPCNTDQ"),
     "amx": ("AVX512_SPR",),

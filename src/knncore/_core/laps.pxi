@@ -1,4 +1,4 @@
-# Keeping a 16-bit dot8 exact. AVX2 has no other, and it does twice the work of a dot16.
+# Keeping a 16-bit dot8 exact. Before VNNI there is no other, and it does twice a dot16's work.
 #
 # Each half of a word has its own sum, which wraps. It starts from a value that cancels the rows'
 # offset, and is widened after a "lap" of at most LAP words. By Cauchy-Schwarz it is then exact, if

@@ -33,13 +33,13 @@ FN void prefetch_far(const void *p) { __builtin_prefetch(p, 0, 2); __asm__ volat
 #define ADD_TO_A(add, size, x) OP(add_##size)(a, x)
 #endif
 
-#if defined(__AVX512BW__) /* ---------------------------------------------- AVX-512 with VNNI */
+#if defined(__AVX512BW__) /* -------------------------------------------------------- AVX-512 */
 #define OP(name) _mm512_##name
 #define WHOLE(name) _mm512_##name##_si512
 typedef __m512d Reals;
 typedef __m512 Singles;
 typedef __m512i Words;
-enum { LANES = 8, WORD_LANES = 16, TILE_QUERIES = 6, TILE_VECTORS = 4, DOT8_BITS = 32, DOT8_OFFSET = 128 };
+enum { LANES = 8, WORD_LANES = 16, TILE_QUERIES = 6, TILE_VECTORS = 4, DOT8_OFFSET = 128 };
 #define load_f32(p) OP(cvtps_pd)(_mm256_loadu_ps(p))
 #define load_i32(p) OP(cvtepi32_pd)(_mm256_loadu_si256((const __m256i *)(p)))
 #define load_u8(p) OP(cvtepi32_pd)(_mm256_cvtepu8_epi32(_mm_loadl_epi64((const __m128i *)(p))))
@@ -51,8 +51,11 @@ enum { LANES = 8, WORD_LANES = 16, TILE_QUERIES = 6, TILE_VECTORS = 4, DOT8_BITS
 #define compress(a, mask) OP(maskz_compress_pd)((__mmask8)(mask), a)
 #define count_if_less(a, b, n) OP(mask_add_pd)(n, OP(cmp_pd_mask)(a, b, _CMP_LT_OQ), n, fill(1))
 #define count_lanes _mm_popcnt_u32
+#if defined(__AVX512VNNI__) || defined(_MSC_VER) /* whose one AVX-512 build is for VNNI */
+enum { DOT8_BITS = 32 };
 #define dot16 _mm512_dpwssd_epi32
 #define dot8 _mm512_dpbusd_epi32
+#endif
 #define LANE_TABLE(a) OP(broadcast_i32x4)(a)
 #define as_singles _mm512_castsi512_ps
 TERNARY(Reals, if_less, OP(maskz_mov_pd)(OP(cmp_pd_mask)(a, b, _CMP_LT_OQ), c))
@@ -91,7 +94,7 @@ FN void drain_matrix(int32_t *sums, int64_t pitch) {
 typedef __m256d Reals;
 typedef __m256 Singles;
 typedef __m256i Words;
-enum { LANES = 4, WORD_LANES = 8, TILE_QUERIES = 5, TILE_VECTORS = 2, DOT8_BITS = 16, DOT8_OFFSET = 128 };
+enum { LANES = 4, WORD_LANES = 8, TILE_QUERIES = 5, TILE_VECTORS = 2, DOT8_OFFSET = 128 };
 #define load_f32(p) OP(cvtps_pd)(_mm_loadu_ps(p))
 #define load_i32(p) OP(cvtepi32_pd)(_mm_loadu_si128((const __m128i *)(p)))
 #define load_u8(p) OP(cvtepi32_pd)(_mm_cvtepu8_epi32(_mm_cvtsi32_si128(read_word(p))))
@@ -101,8 +104,6 @@ enum { LANES = 4, WORD_LANES = 8, TILE_QUERIES = 5, TILE_VECTORS = 2, DOT8_BITS 
 #define mask_at_most(a, b) ((unsigned)OP(movemask_pd)(OP(cmp_pd)(a, b, _CMP_LE_OQ)))
 #define mask_greater(a, b) ((unsigned)OP(movemask_ps)(OP(castsi256_ps)(OP(cmpgt_epi32)(a, b))))
 #define count_lanes _mm_popcnt_u32
-TERNARY(Words, dot8, ADD_TO_A("vpaddw", epi16, OP(maddubs_epi16)(b, c)))
-#define dot8 dot8
 #define count_if_less(a, b, n) OP(castsi256_pd)(OP(sub_epi64)(OP(castpd_si256)(n), OP(castpd_si256)(OP(cmp_pd)(a, b, _CMP_LT_OQ))))
 #define LANE_TABLE(a) OP(broadcastsi128_si256)(a)
 #define as_singles _mm256_castsi256_ps
@@ -179,7 +180,12 @@ FN Words count_in_bytes(Words a) {
 FN Words negated_max_half(Words a) {
     return OP(sub_epi32)(fill_words(0), OP(srli_epi32)(max16(a, OP(slli_epi32)(a, 16)), 16));
 }
-#if !defined(__AVX512BW__)
+#if defined(__AVX2__) && !defined(dot8)
+enum { DOT8_BITS = 16 };
+TERNARY(Words, dot8, ADD_TO_A("vpaddw", epi16, OP(maddubs_epi16)(b, c)))
+#define dot8 dot8
+#endif
+#ifndef dot16
 TERNARY(Words, dot16, ADD_TO_A("vpaddd", epi32, OP(madd_epi16)(b, c)))
 #define add_halves(a, b) add32(a, OP(madd_epi16)(b, OP(set1_epi16)(1)))
 #endif

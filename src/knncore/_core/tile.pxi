@@ -12,7 +12,7 @@
 
 cdef enum:
     PANEL = TILE_VECTORS * WORD_LANES
-    LAP = 16  # words; a longer lap would need coarser byte codes on AVX2
+    LAP = 16  # words; a longer lap would need coarser byte codes under 16-bit sums
     MAX_TILE = MATRIX_SIDE + TILE_QUERIES * (MATRIX_SIDE == 0)  # queries
 
 cdef struct Dot16:

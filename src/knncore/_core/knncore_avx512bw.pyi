@@ -1,0 +1,1 @@
+from knncore._core.knncore_baseline import *  # noqa: F403
