@@ -46,20 +46,27 @@ class Race:
         return sorted(contenders, key=lambda contender: self.best[contender.name].total)
 
     def heat(self, field: list[Contender], limit: float) -> list[Contender]:
-        """Give each peer a turn, and return those that finished with right answers."""
-        finished, dropped = [], []
-        for contender in field:
-            try:
-                timing = self.turn(contender, limit)
-            except WorkerError as error:
-                self.result.notes.append(f"{contender.name} failed: {error}")
-                continue
-            if timing is None:
-                dropped.append(contender)
-            elif self.counts(timing):
-                finished.append(contender)
-                limit = min(limit, max(SHORTEST_LIMIT, HOPELESS * timing.total))
-        return self.ranked(finished) if finished or not dropped else self.heat(dropped, 4 * limit)
+        """Give each peer a turn, and return those that finished with right answers.
+
+        A peer that was dropped under a limit that proves too tight gets another turn.
+        """
+        finished, fair = [], inf
+        while field:
+            dropped = []
+            for contender in field:
+                try:
+                    timing = self.turn(contender, min(limit, fair))
+                except WorkerError as error:
+                    self.result.notes.append(f"{contender.name} failed: {error}")
+                    continue
+                if timing is None:
+                    dropped.append(contender)
+                elif self.counts(timing):
+                    finished.append(contender)
+                    fair = min(fair, max(SHORTEST_LIMIT, HOPELESS * timing.total))
+            field = dropped if limit < fair else []
+            limit = fair if finished else 4 * limit
+        return self.ranked(finished)
 
     def counts(self, timing: Timing) -> bool:
         if isinstance(self.truth, Values) and self.truth.expected is None:
