@@ -23,12 +23,6 @@ cdef void read_strip(
         formula.read_lanes(rows, ids + v * LANES, job.row_buffer, strip + v * LANES, STRIP)
 
 
-cdef inline void fetch_bytes(const void* start, Py_ssize_t size) noexcept nogil:
-    cdef Py_ssize_t line
-    for line in range((size + CACHE_LINE - 1) // CACHE_LINE):
-        prefetch_far(<const char*>start + line * CACHE_LINE)
-
-
 cdef inline void fold_square(
     Term* term, const Query* query, const Real** rows, Py_ssize_t feature, int n_done, Sums* sums
 ) noexcept nogil:

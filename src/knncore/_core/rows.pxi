@@ -34,9 +34,7 @@ cdef class Rows:
 
     cdef inline void fetch(self, Py_ssize_t row) noexcept nogil:
         """Start loading a row that will soon be read; the hardware follows on in a long one."""
-        cdef Py_ssize_t line, size = min(self.width * self.view.itemsize, 16 * CACHE_LINE)
-        for line in range(size // CACHE_LINE + 1):
-            prefetch(self.address(row) + line * CACHE_LINE)
+        fetch_bytes(self.address(row), min(self.width * self.view.itemsize, 16 * CACHE_LINE) + 1)
 
     cdef inline void read(self, Py_ssize_t row, double* out) noexcept nogil:
         if self.view.itemsize == 8:
@@ -65,6 +63,12 @@ cdef class Rows:
             pick(<const float*>self.view.buf, self.width, ids, picks, count, out)
         else:
             pick(<const uint8_t*>self.view.buf, self.width, ids, picks, count, out)
+
+
+cdef inline void fetch_bytes(const void* start, Py_ssize_t size) noexcept nogil:
+    cdef Py_ssize_t line
+    for line in range((size + CACHE_LINE - 1) // CACHE_LINE):
+        prefetch(<const char*>start + line * CACHE_LINE)
 
 
 cdef inline void widen(const Number* row, Py_ssize_t width, double* out) noexcept nogil:
