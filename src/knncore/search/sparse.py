@@ -123,11 +123,7 @@ def sparse_searcher(
         features, columns = np.arange(width), rows.indices
     shape = count, max(len(features), 1)
     postings = csr_array((rows.data, columns, rows.indptr), shape=shape).tocsc()
-    uses = np.diff(postings.indptr).astype(np.float64)
-    steps = count / (2 * _core.kernels.VECTOR_LANES)  # postings that take as long as a column
-    room = MOST_GROWTH * rows.nnz * (1 + 4 / rows.data.itemsize) / count
-    common = np.flatnonzero(uses > steps)
-    common = np.sort(common[np.argsort(-uses[common])[: int(room)]])
+    common, seconds = _plan_columns(postings)
     engine = _core.kernels.SparseScan(
         geometry.formula,
         geometry.space,
@@ -138,6 +134,16 @@ def sparse_searcher(
         features[common].astype(np.int32),
         postings[:, common].toarray(order="F").T,
     )
-    added = np.square(uses).sum() - (uses[common] * (uses[common] - steps)).sum()
-    seconds = 2e-6 + (count / 2 + added / count) * 0.8e-9
     return Searcher("sparse", engine, seconds, BATCH, partial(_prepare, metric))
+
+
+def _plan_columns(postings: Any) -> tuple[np.ndarray, float]:
+    """Return the features to keep as dense columns, and the time that a query then takes."""
+    count, uses = postings.shape[0], np.diff(postings.indptr)
+    column_cost = count / (2 * _core.kernels.VECTOR_LANES)  # in postings
+    room = MOST_GROWTH * postings.nnz * (1 + 4 / postings.data.itemsize) / count  # in columns
+    common = np.flatnonzero(uses > column_cost)
+    common = np.sort(common[np.argsort(-uses[common])[: int(room)]])
+    costs = uses.astype(np.float64)
+    costs[common] = column_cost
+    return common, 2e-6 + (count / 2 + (costs * uses).sum() / count) * 0.8e-9
