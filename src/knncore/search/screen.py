@@ -24,6 +24,7 @@ from knncore.search.trial import Trial
 
 MAX_WIDTH = 2**17  # wider rows would round to a few steps in each feature
 FEW_SURVIVORS = 80  # with fewer, coding the rows again pays only after thousands of queries
+SAMPLE_K = 4
 FEW_PROBES, MANY_PROBES = 6, 32  # one query in ten that defeats the screen takes most of the time
 
 
@@ -57,7 +58,9 @@ def query_seconds(training: Training, has_bytes: bool = False, guide: Guide | No
         words = 1.15 * words + 0.7
     if has_bytes and kernels.HAS_MATRIX_UNIT:
         words = min(words, 6 + words / 5)
-    per_row = (words + 2) * 0.07e-9 * (8 / kernels.VECTOR_LANES) ** 1.3 / 8
+    # Beside AVX-512 with VNNI. Without it each product needs an add too.
+    slowness = max((8 / kernels.VECTOR_LANES) ** 1.3, 1.7 if kernels.BYTE_SUM_BITS == 16 else 1)
+    per_row = (words + 2) * 0.07e-9 / 8 * slowness
     if guide is not None:
         per_row = (per_row + 0.035e-9) * guide.share_visited
     return _coding_seconds(training) + len(training.ids) * per_row
@@ -89,12 +92,13 @@ def build_screen(survey: Survey, blocks: Blocks) -> Candidate:
             return Candidate(engine, narrow)
     # Where boxes prune, neighbours are too close for bytes.
     is_spread = blocks.guide is None or blocks.guide.share_visited == 1
-    extra = (training.expected_k + 12) * _row_seconds(training)  # bytes rarely add fewer survivors
-    may_pay = takes_bytes(space) and is_spread and wide - narrow > extra
-    if may_pay and (grid := _promising_byte_grid(survey, packer)):
+    affordable = (wide - narrow) / _row_seconds(training)  # survivors that bytes may add
+    # They rarely add fewer than a quarter of k, and the rest pays for choosing their grid.
+    may_pay = takes_bytes(space) and is_spread and affordable > training.expected_k / 4 + 12
+    if may_pay and (grid := _promising_byte_grid(survey, packer, affordable)):
         engine, _ = packer.pack(grid)  # a trial would mostly be wasted, since this rarely is
-        if (seconds := narrow + training.count_survivors(engine) * _row_seconds(training)) < wide:
-            return Candidate(engine, seconds)
+        if (survivors := training.count_survivors(engine)) < affordable:
+            return Candidate(engine, narrow + survivors * _row_seconds(training))
         del engine
     grid, seconds = _int16_plan(survey, packer, wide)
     if grid is None:
@@ -102,12 +106,16 @@ def build_screen(survey: Survey, blocks: Blocks) -> Candidate:
     return Candidate(packer.pack(grid)[0], seconds)
 
 
-def _promising_byte_grid(survey: Survey, packer: Packer) -> Grid | None:
-    """Return a byte grid, unless it cannot tell even the sample's rows apart."""
+def _promising_byte_grid(survey: Survey, packer: Packer, affordable: float) -> Grid | None:
+    """Return a byte grid, unless even the sample leaves too many survivors.
+
+    Among all rows a neighbour has about as many rivals as in the sample, or more.
+    """
     packer = packer._replace(blocks=plain_blocks(survey.ids))
     grid = byte_grid(survey, lambda grid: packer.pack(grid)[1])
     engine, extremes = packer.pack(grid)
-    if survey.training.probe(engine, 2).effort > len(survey.ids) / 4:
+    rivals = survey.training.probe(engine, SAMPLE_K).effort / SAMPLE_K - 1
+    if rivals > len(survey.ids) / 10 or rivals * survey.training.expected_k > affordable:
         return None
     return grid._replace(max_residual=usual_residual(survey.space.width, extremes.residual))
 
