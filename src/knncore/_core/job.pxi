@@ -104,7 +104,7 @@ cdef class Job(Arena):
                 count = front
             if count <= LONG_LIST:
                 break
-        sort(pairs, count, self.scratch, 0)
+        sort(pairs, count, self.scratch, 0, MAX_DEALS)
         return self.spend(128 * count)
 
     cdef inline Py_ssize_t take_query(self, Py_ssize_t turn) noexcept nogil:

@@ -26,6 +26,7 @@ include "rows.pxi"
 include "intake.pxi"
 include "heap.pxi"
 include "swaps.pxi"
+include "ranking.pxi"
 include "ordering.pxi"
 include "threshold.pxi"
 

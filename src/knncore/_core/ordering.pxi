@@ -1,12 +1,8 @@
-# Selecting and sorting with few unpredictable branches.
-# Every list here must be readable for PADDING values past its end.
+# Selecting and sorting lists of any length, with few unpredictable branches.
 
 cdef enum:
-    SHORT_LIST = 24 + 24 * (LANES == 8)  # counting ranks beats partitioning up to here
-    PADDING = 2 * LANES + 2 * (LANES == 1)
+    MAX_DEALS = 2  # keys that bunch in a list, and in a part of it too, are probably tied
     MAX_PARTITIONS = 64  # deeper than this the pivots are failing, and the heap takes over
-
-cdef double[8] LANE_NUMBERS = [0, 1, 2, 3, 4, 5, 6, 7]
 
 
 cdef Py_ssize_t partition(Pairs pairs, Py_ssize_t count, Scratch scratch) noexcept nogil:
@@ -34,29 +30,6 @@ cdef Py_ssize_t partition(Pairs pairs, Py_ssize_t count, Scratch scratch) noexce
     return front
 
 
-cdef inline void count_smaller(const double* keys, Py_ssize_t count, double* ranks) noexcept nogil:
-    """Rank keys that are padded with inf."""
-    cdef Reals left, right, left_rank, right_rank, key, zero = fill(2.0 ** 52)
-    cdef Py_ssize_t j, four, i = 0
-    while i < round_up(count, PADDING):
-        left, right = load(keys + i), load(keys + i + LANES)
-        left_rank = right_rank = zero
-        for four in range((count + 3) // 4):
-            for j in range(4):
-                key = fill(keys[4 * four + j])
-                left_rank = count_if_less(key, left, left_rank)
-                right_rank = count_if_less(key, right, right_rank)
-        store(ranks + i, subtract(left_rank, zero))
-        store(ranks + i + LANES, subtract(right_rank, zero))
-        i += 2 * LANES
-
-
-cdef inline Reals load_padded(const double* keys, Py_ssize_t i, Py_ssize_t count) noexcept nogil:
-    """The vector at i, with inf past the end of the list."""
-    cdef Reals last = fill(count - i - 0.5), lanes = load(&LANE_NUMBERS[0])
-    return add(if_less(lanes, last, load(keys + i)), if_less(last, lanes, fill(INFINITY)))
-
-
 cdef inline bint ascends(const double* keys, Py_ssize_t count, bint may_tie) noexcept nogil:
     """Whether each key is above the one before, or may be equal to it and is."""
     cdef Py_ssize_t i = 1
@@ -71,39 +44,19 @@ cdef inline bint ascends(const double* keys, Py_ssize_t count, bint may_tie) noe
     return True
 
 
-cdef void sort_short(Pairs pairs, Py_ssize_t count) noexcept nogil:
-    cdef double ranks[SHORT_LIST + PADDING]
-    cdef double keys[SHORT_LIST + PADDING]
-    cdef double rows[SHORT_LIST + PADDING]
-    cdef double untied[SHORT_LIST + PADDING]
-    cdef Py_ssize_t i, padded = round_up(count, PADDING)
-    cdef Reals rank, total = fill(0)
-    for i in range(padded // LANES):
-        store(&keys[i * LANES], load_padded(pairs.keys, i * LANES, count))
-        store(&rows[i * LANES], load(pairs.rows + i * LANES))
-    count_smaller(keys, count, ranks)
-    for i in range(padded // LANES):
-        total = add(total, load(&ranks[i * LANES]))
-    if sum_of_lanes(total) != count * (count - 1) // 2 + (padded - count) * count:
-        for i in range(padded // LANES):  # equal keys share a rank, and the row number settles it
-            rank = multiply(load(&ranks[i * LANES]), fill(2.0 ** 31))
-            store(&untied[i * LANES], add(rank, load(&rows[i * LANES])))
-            store(&untied[i * LANES], load_padded(untied, i * LANES, count))
-        count_smaller(untied, count, ranks)
-    for i in range(count):
-        put(pairs, <Py_ssize_t>ranks[i], keys[i], rows[i])
-
-
-cdef void sort(Pairs pairs, Py_ssize_t count, Scratch scratch, int depth) noexcept nogil:
+cdef void sort(
+    Pairs pairs, Py_ssize_t count, Scratch scratch, int depth, int n_deals
+) noexcept nogil:
     cdef Py_ssize_t front
+    cdef bint deals = count <= DEALT_LIST and n_deals
     if count <= SHORT_LIST:
         sort_short(pairs, count)
     elif depth == MAX_PARTITIONS:
         heap_sort(pairs, count)
-    else:
+    elif not (deals and sort_by_dealing(pairs, count)):
         front = partition(pairs, count, scratch)
-        sort(pairs, front, scratch, depth + 1)
-        sort(skip(pairs, front), count - front, scratch, depth + 1)
+        sort(pairs, front, scratch, depth + 1, n_deals - deals)
+        sort(skip(pairs, front), count - front, scratch, depth + 1, n_deals - deals)
 
 
 cdef double select(Pairs pairs, Py_ssize_t count, Py_ssize_t k, Scratch scratch) noexcept nogil:
@@ -117,5 +70,5 @@ cdef double select(Pairs pairs, Py_ssize_t count, Py_ssize_t k, Scratch scratch)
         else:
             pairs, count, k = skip(pairs, front), count - front, k - front
         depth += 1
-    sort(pairs, count, scratch, depth)
+    sort(pairs, count, scratch, depth, 0)
     return pairs.keys[k - 1]
