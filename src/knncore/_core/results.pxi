@@ -49,18 +49,24 @@ cdef int write_first_rows(Job job, Shortlist* shortlist) except -1 nogil:
 cdef int gather_within(Job job, Shortlist* shortlist) except -1 nogil:
     """Order a radius search's rows and set them aside, without the query's own."""
     cdef Pairs pairs = shortlist.pairs
-    cdef double own = job.first_self + shortlist.number if job.first_self >= 0 else -1
-    cdef Py_ssize_t i, start = job.found.count
+    cdef Pairs ordered = pairs if job.by_distance else Pairs(pairs.rows, pairs.keys)
+    cdef Reals rows, own = fill(job.first_self + shortlist.number if job.first_self >= 0 else -1)
+    cdef Py_ssize_t v, count = job.found.count
     if job.counts_only:
         job.counts[shortlist.number] = shortlist.tally
         return 0
     job.reserve(&job.found, shortlist.count)
-    job.sort(pairs if job.by_distance else Pairs(pairs.rows, pairs.keys), shortlist.count)
-    for i in range(shortlist.count):
-        if pairs.rows[i] != own:
-            offer_one(&job.found, pairs.keys[i], pairs.rows[i])
-    job.starts[shortlist.number] = start
-    job.counts[shortlist.number] = job.found.count - start
+    if not ascends(ordered.keys, shortlist.count, may_tie=False):
+        job.sort(ordered, shortlist.count)
+    for v in range((shortlist.count + LANES - 1) // LANES):
+        rows = load(pairs.rows + v * LANES)
+        count = put_lanes(
+            job.found.pairs, count, load(pairs.keys + v * LANES), rows,
+            first_lanes(shortlist.count - v * LANES)
+            & ~(mask_at_most(rows, own) & mask_at_most(own, rows)),
+        )
+    job.starts[shortlist.number] = job.found.count
+    job.counts[shortlist.number], job.found.count = count - job.found.count, count
     return 0
 
 

@@ -155,10 +155,13 @@ cdef class Screen(Scan):
         sweep.limits[i] = box_limit(&sweep.aims[i], &self.coded.grid, shortlist)
 
     cdef int sweep_plainly(self, Job job, Sweep* sweep, Py_ssize_t count) except -1 nogil:
-        """Take blocks in a scattered order, so that sorted rows do not keep improving."""
+        """Take blocks in a scattered order, so that sorted rows do not keep improving.
+
+        A radius has no limit to improve, and in their own order its rows need no sorting.
+        """
         cdef Py_ssize_t following, block = sweep.first
         for _ in range(sweep.after - sweep.first):
-            following = scattered_successor(sweep, block)
+            following = successor(sweep, block, 0.618 if job.k else 0)
             self.visit(job, sweep, block, call_crew(sweep, everyone(count), block), following)
             block = following
         return 0

@@ -24,13 +24,16 @@ cdef struct Run:
     Py_ssize_t place, panel, count  # the first of some rows in ids and in the panels
 
 
-cdef inline Py_ssize_t scattered_successor(const Sweep* sweep, Py_ssize_t block) noexcept nogil:
-    """The next in a cycle through the share's blocks, by an odd stride modulo a power of two."""
+cdef inline Py_ssize_t successor(const Sweep* sweep, Py_ssize_t block, double leap) noexcept nogil:
+    """The next in a cycle through the share's blocks, by an odd stride modulo a power of two.
+
+    The stride is about this share of the way round.
+    """
     cdef Py_ssize_t period = 1, turn = block - sweep.first
     while period < sweep.after - sweep.first:
         period *= 2
     while True:
-        turn = (turn + (<Py_ssize_t>(0.618 * period) | 1)) & (period - 1)
+        turn = (turn + (<Py_ssize_t>(leap * period) | 1)) & (period - 1)
         if sweep.first + turn < sweep.after:
             return sweep.first + turn
 
