@@ -92,6 +92,18 @@ def test_chunks_reach_the_consumer_once_each(eager_threads):
     assert_same(joined, (problem.distances[:, :4], problem.order[:, :4]))
 
 
+@pytest.mark.parametrize("radius, n_helpers", [(0.002, 0), (0.3, 1)])
+def test_a_few_queries_get_threads_if_their_radius_holds_many_rows(started, radius, n_helpers):
+    X = R(0).random((20_000, 2))
+    problem = Problem(X, X[:40])
+    index, ranking = problem.index("kd_tree"), (problem.distances, problem.order)
+    campaign.check_within(index, problem.Q, np.full(40, radius), *ranking, n_jobs=2)
+    for search in index.within, index.count_within:
+        started.clear()
+        search(problem.Q, radius, n_jobs=2)
+        assert len(started) == n_helpers
+
+
 @pytest.mark.parametrize("algorithm", ["kd_tree", "brute"])
 def test_a_radius_search_whose_lists_suddenly_grow(algorithm):
     X = R(0).random((9000, 2))

@@ -8,14 +8,14 @@ import numpy as np
 from knncore import _core
 from knncore.search.build import build
 from knncore.search.metrics import Metric
-from knncore.search.request import WORKING_BYTES, Request
+from knncore.search.request import TYPICAL_FOUND, WORKING_BYTES, Request
 from knncore.search.results import Ragged, RaggedBuilder, merge_nearest
 from knncore.search.rows import KERNEL_TYPES
 from knncore.search.searcher import dense_queries
 from knncore.search.threads import SECONDS_PER_THREAD, count_threads, run_chunks
 
 BYTES_PER_CANDIDATE = 16
-TYPICAL_FOUND = 10  # within a radius, for planning
+COUNTS_PER_FIND = 4  # rows that are counted in the time that one is listed
 # With fewer queries than this the threads divide the rows, if each gets enough of those.
 FEW_QUERIES = 24
 MIN_SHARE_ROWS = 4096
@@ -130,11 +130,12 @@ class Index:
         """Call ``consume(start, found)`` for each chunk, on any thread."""
         request = self._request(queries, n_jobs)
         radii = request.checked_radii(radius)
-        room = WORKING_BYTES // BYTES_PER_CANDIDATE // request.count_threads(TYPICAL_FOUND)
+        room = WORKING_BYTES // BYTES_PER_CANDIDATE // request.count_threads_if_dense()
         step = max(room // self.n_rows, 64)  # follows the density of what is found
 
-        def search(start: int, stop: int) -> None:
+        def search(start: int, stop: int) -> int:
             nonlocal step
+            n_found = 0
             while start < stop:
                 end = min(start + step, stop)
                 options = np.array(radii[start:end]), sort, room
@@ -145,9 +146,10 @@ class Index:
                     continue
                 step = max(room // 3 * (end - start) // (len(found.indices) + end - start), 1)
                 consume(start, found)
-                start = end
+                start, n_found = end, n_found + len(found.indices)
+            return n_found
 
-        request.run(search, TYPICAL_FOUND, 2 * BYTES_PER_CANDIDATE * TYPICAL_FOUND)
+        request.run_within(search, 2 * BYTES_PER_CANDIDATE * TYPICAL_FOUND)
 
     def count_within(self, queries: Any, radius: Any, n_jobs: int | None = None) -> np.ndarray:
         """Return the number of rows at or within each query's radius."""
@@ -155,9 +157,10 @@ class Index:
         radii = request.checked_radii(radius)
         counts = np.empty(len(radii), np.int64)
 
-        def search(start: int, stop: int) -> None:
+        def search(start: int, stop: int) -> int:
             arrays = np.array(radii[start:stop]), counts[start:stop]
             request.call("count_within", start, stop, *arrays)
+            return int(counts[start:stop].sum()) // COUNTS_PER_FIND
 
         def count_lists(start: int, found: Ragged) -> None:
             counts[start : start + len(found.offsets) - 1] = np.diff(found.offsets)
@@ -165,7 +168,7 @@ class Index:
         if queries is None:  # a row is not always within reach of itself
             self.each_within(None, radius, count_lists, n_jobs=n_jobs)
         else:
-            request.run(search, TYPICAL_FOUND, 8)
+            request.run_within(search, 8)
         return counts
 
     def _is_small(self, queries: Any, k: int) -> bool:

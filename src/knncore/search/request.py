@@ -16,6 +16,8 @@ from knncore.search.sparse import checked_csr
 from knncore.search.threads import count_threads, poll, run_chunks
 
 WORKING_BYTES = 16 << 20  # for the chunks of all threads together
+TYPICAL_FOUND, DENSE_SHARE = 10, 1 / 32  # what a radius usually holds, and what it well may
+QUERIES_PER_SCOUT, MAX_SCOUTS = 16, 6
 
 
 def check_enough_rows(k: int, n_rows: int, n_queries: int, *, is_self: bool) -> None:
@@ -87,7 +89,11 @@ class Request:
             return 1
         return count_threads(self.count * self.searcher.seconds_for(k), self.n_jobs)
 
-    def run(self, search: Callable[[int, int], None], k: int, output_bytes: int) -> None:
+    def count_threads_if_dense(self) -> int:
+        """Return the threads for a radius that holds many rows."""
+        return self.count_threads(TYPICAL_FOUND + int(DENSE_SHARE * self.n_rows))
+
+    def run(self, search: Callable[[int, int], object], k: int, output_bytes: int) -> None:
         """Call ``search(start, stop)`` on chunks that keep within the working memory."""
         n_threads = self.count_threads(k)
         run_chunks(
@@ -99,6 +105,22 @@ class Request:
             largest=WORKING_BYTES // n_threads // (32 + output_bytes + self._prepared_bytes()),
             unit="queries",
         )
+
+    def run_within(self, search: Callable[[int, int], int], output_bytes: int) -> None:
+        """Likewise for a radius, where ``search`` returns the number of rows that it has found.
+
+        If that number could call for more threads, a few queries go ahead to learn it.
+        """
+        n_scouts = min(self.count // QUERIES_PER_SCOUT, MAX_SCOUTS)
+        if not n_scouts or self.count_threads(TYPICAL_FOUND) >= self.count_threads_if_dense():
+            self.run(search, TYPICAL_FOUND, output_bytes)
+            return
+
+        def search_rest(start: int, stop: int) -> None:
+            if stop > n_scouts:
+                search(max(start, n_scouts), stop)
+
+        self.run(search_rest, search(0, n_scouts) // n_scouts, output_bytes)
 
     def _prepared_bytes(self) -> int:
         """The memory that one query takes on its way to the engine."""
