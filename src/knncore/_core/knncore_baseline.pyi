@@ -208,7 +208,7 @@ class SparseScan(Scan):
         rows: SparseRows,
         features: _Ids,
         postings: SparseRows,
-        common: _Ids,
+        column_of: _Ids,
         columns: np.ndarray,
     ) -> None: ...
 

@@ -122,6 +122,8 @@ cdef inline Entries query_of(Job job, const Shortlist* shortlist) noexcept nogil
 cdef inline Py_ssize_t find_feature(const int32_t[::1] features, int32_t feature) noexcept nogil:
     """The place of a feature among some sorted ones, or -1."""
     cdef Py_ssize_t half, low = 0, count = features.shape[0]
+    if feature < count and features[feature] == feature:  # as always, unless they are hashed
+        return feature
     while count > 1:
         half = count // 2
         low += half if features[low + half] <= feature else 0
@@ -137,13 +139,15 @@ cdef class SparseScan(Scan):
 
     cdef SparseRows sparse_rows, postings
     cdef Rows columns
-    cdef const int32_t[::1] features, common
+    cdef const int32_t[::1] features, column_of  # the latter is -1 for a feature that has none
     cdef double[::1] sizes
     cdef bint squared
 
-    def __init__(self, formula, space, ids, SparseRows rows, features, postings, common, columns):
+    def __init__(
+        self, formula, space, ids, SparseRows rows, features, postings, column_of, columns
+    ):
         Scan.__init__(self, formula, space, None, ids, None)
-        self.sparse_rows, self.features, self.common = rows, features, common
+        self.sparse_rows, self.features, self.column_of = rows, features, column_of
         self.columns, self.postings = Rows(columns), postings
         self.squared = self.formula.kind != MANHATTAN
         self.sizes = np.zeros(self.count + LANES)
@@ -191,11 +195,11 @@ cdef class SparseScan(Scan):
         shortlist.summary = sparse_size(self.squared, query)
         restart(shortlist, self.ruler_for(shortlist.summary), self.space)
         for j in range(query.count):
-            cursors[j] = Cursor(0, 0, <int32_t>find_feature(self.common, query.columns[j]))
-            place = -1 if cursors[j].column >= 0 else find_feature(self.features, query.columns[j])
-            if place >= 0:
-                cursors[j].next = self.postings.offsets[place]
-                cursors[j].left = <int32_t>self.postings.row(place).count
+            place = find_feature(self.features, query.columns[j])
+            cursors[j] = Cursor(0, 0, -1) if place < 0 else Cursor(
+                self.postings.offsets[place], <int32_t>self.postings.row(place).count,
+                self.column_of[place],
+            )
 
     cdef inline Ruler ruler_for(self, double size) noexcept nogil:
         """A cosine is exact. The others subtract sums, losing a fraction of the two rows' sizes,

@@ -124,6 +124,8 @@ def sparse_searcher(
     shape = count, max(len(features), 1)
     postings = csr_array((rows.data, columns, rows.indptr), shape=shape).tocsc()
     common, seconds = _plan_columns(postings)
+    column_of = np.full(shape[1], -1, np.int32)
+    column_of[common] = np.arange(len(common))
     engine = _core.kernels.SparseScan(
         geometry.formula,
         geometry.space,
@@ -131,7 +133,7 @@ def sparse_searcher(
         kernel_rows(rows),
         features.astype(np.int32),
         kernel_rows(postings),
-        features[common].astype(np.int32),
+        column_of,
         postings[:, common].toarray(order="F").T,
     )
     return Searcher("sparse", engine, seconds, BATCH, partial(_prepare, metric))
