@@ -64,14 +64,22 @@ def _plain_values(X: Any) -> Any:
 
 
 def _match_columns(estimator: Any, X: Any, width: int, *, reset: bool) -> None:
-    """Record or check the names and number of the features."""
-    columns = np.asarray(X.columns, object) if _is_frame(X) else np.empty(0, object)
+    """Record or check the names and number of the features.
+
+    The plain cases go without `validate_data`, which would outlast a small fit or query.
+    """
+    columns = np.array(X.columns, object) if _is_frame(X) else np.empty(0, object)
     types, fitted = set(map(type, columns)), getattr(estimator, "feature_names_in_", None)
     has_names = types == {str}
     if not reset and width == estimator.n_features_in_:
         is_as_fitted = types <= {int} if fitted is None else has_names and (columns == fitted).all()
         if is_as_fitted:
-            return  # validate_data would outlast a small query
+            return
+    if reset and fitted is None and (has_names or types <= {int}) and len({*columns}) == width:
+        estimator.n_features_in_ = width
+        if has_names:
+            estimator.feature_names_in_ = columns
+        return
     validate_data(estimator, X, reset=reset, skip_check_array=True)
 
 
