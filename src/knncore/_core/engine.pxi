@@ -43,13 +43,13 @@ cdef class Engine:
 
     def nearest(
         self, queries, double[:, ::1] distances, int64_t[:, ::1] indices,
-        Py_ssize_t first_self=-1, poll=None, int share=0, int n_shares=1,
+        Py_ssize_t first_self=-1, poll=None, int share=0, int n_shares=1, Turns turns=None,
     ):
         """Fill in each query's nearest rows, and return how many rows and boxes were scored."""
         cdef Job job = Job.__new__(Job)
         job.k, job.distances, job.indices = distances.shape[1], &distances[0, 0], &indices[0, 0]
         job.n_queries, job.share, job.n_shares = distances.shape[0], share, n_shares
-        self.run(job, queries, first_self, poll)
+        self.run(job, queries, first_self, poll, turns)
         return job.effort
 
     def few_nearest(self, queries, Py_ssize_t k):
@@ -83,11 +83,29 @@ cdef class Engine:
         job.counts, job.counts_only = &counts[0], True
         self.run(job, queries, -1, poll)
 
-    cdef run(self, Job job, queries, Py_ssize_t first_self, poll):
+    cdef run(self, Job job, queries, Py_ssize_t first_self, poll, Turns turns=None):
         job.queries, job.first_self, job.poll = queries, first_self, poll
         self.open(job)
+        if turns is not None:
+            return self.take_turns(job, turns)
         with nogil:
-            self.answer_all(job)
+            self.plan(job)
+            self.answer(job, Span(0, job.n_queries))
+
+    cdef take_turns(self, Job job, Turns turns):
+        if turns.count != job.n_queries:
+            raise ValueError("The turns do not match the queries in number.")
+        with turns.lock:
+            if turns.planner is None:
+                with nogil:
+                    self.plan(job)
+                turns.planner = job
+        job.order, job.leaves = turns.planner.order, turns.planner.leaves
+        cdef Span stretch = turns.exchange(Span(0, 0), job.batch)
+        with nogil:
+            while stretch.count:
+                self.answer(job, stretch)
+                stretch = turns.exchange(stretch, job.batch)
 
     cdef open(self, Job job):
         """Take the queries and allocate what the search needs."""
@@ -114,11 +132,10 @@ cdef class Engine:
     cdef Py_ssize_t max_batch(self, Job job) noexcept:
         return MAX_BATCH
 
-    cdef int answer_all(self, Job job) except -1 nogil:
-        cdef Py_ssize_t i, count, start = 0
-        self.plan(job)
-        while start < job.n_queries:
-            count = min(job.batch, job.n_queries - start)
+    cdef int answer(self, Job job, Span turns) except -1 nogil:
+        cdef Py_ssize_t i, count, start = turns.start, stop = start + turns.count
+        while start < stop:
+            count = min(job.batch, stop - start)
             for i in range(count):
                 self.begin(job, &job.shortlists[i], job.take_query(start + i))
             self.search(job, count)

@@ -41,6 +41,7 @@ include "ruler.pxi"
 # The way of a query
 include "shortlist.pxi"
 include "job.pxi"
+include "turns.pxi"
 include "measuring.pxi"
 include "copies.pxi"
 include "results.pxi"

@@ -150,6 +150,13 @@ class CodedRows:
         stray_lengths: _Reals,
     ) -> None: ...
 
+@final
+class Turns:
+    @property
+    def n_left(self) -> int: ...
+    def __new__(cls, count: int) -> Self: ...
+    def claim_answers(self) -> bool: ...
+
 @disjoint_base
 class Engine:
     def __init__(
@@ -171,6 +178,7 @@ class Engine:
         poll: _Poll = None,
         share: int = 0,
         n_shares: int = 1,
+        turns: Turns | None = None,
     ) -> int: ...
     def few_nearest(self, queries: _Matrix, k: int) -> tuple[_Reals, _Counts]: ...
     def within(

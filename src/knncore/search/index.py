@@ -8,6 +8,7 @@ import numpy as np
 from knncore import _core
 from knncore.search.build import build
 from knncore.search.metrics import Metric
+from knncore.search.relay import Consumer, Lists, Relay
 from knncore.search.request import TYPICAL_FOUND, WORKING_BYTES, Request
 from knncore.search.results import Ragged, RaggedBuilder, merge_nearest
 from knncore.search.rows import KERNEL_TYPES
@@ -66,9 +67,7 @@ class Index:
         self.engine_name = self._searcher.name
         self._reads_arrays = self._searcher.prepare is dense_queries and metric.name != "haversine"
 
-    def nearest(
-        self, queries: Any, k: int, n_jobs: int | None = None
-    ) -> tuple[np.ndarray, np.ndarray]:
+    def nearest(self, queries: Any, k: int, n_jobs: int | None = None) -> Lists:
         """Return the distances and indices of each query's k nearest rows."""
         if self._is_small(queries, k):
             try:
@@ -81,18 +80,14 @@ class Index:
             return _nearest_by_shares(request, k, n_shares)
         distances, indices = _empty_lists(request.count, k)
 
-        def search(start: int, stop: int) -> None:
-            request.call("nearest", start, stop, distances[start:stop], indices[start:stop])
+        def lists_for(start: int, stop: int) -> Lists:
+            return distances[start:stop], indices[start:stop]
 
-        request.run(search, k, 0)
+        request.run(Relay(request, lists_for, None).search, k, 0)
         return distances, indices
 
     def each_nearest(
-        self,
-        queries: Any,
-        k: int,
-        consume: Callable[[int, np.ndarray, np.ndarray], object],
-        n_jobs: int | None = None,
+        self, queries: Any, k: int, consume: Consumer, n_jobs: int | None = None
     ) -> None:
         """Call ``consume(start, distances, indices)`` for each chunk, on any thread."""
         if self._is_small(queries, k):
@@ -103,13 +98,8 @@ class Index:
         if (n_shares := self._count_shares(request, k)) > 1:
             consume(0, *_nearest_by_shares(request, k, n_shares))
             return
-
-        def search(start: int, stop: int) -> None:
-            lists = _empty_lists(stop - start, k)
-            request.call("nearest", start, stop, *lists)
-            consume(start, *lists)
-
-        request.run(search, k, BYTES_PER_CANDIDATE * k)
+        relay = Relay(request, lambda start, stop: _empty_lists(stop - start, k), consume)
+        request.run(relay.search, k, BYTES_PER_CANDIDATE * k)
 
     def within(
         self, queries: Any, radius: Any, sort: bool = False, n_jobs: int | None = None
@@ -199,11 +189,11 @@ class Index:
         return max(min(n_threads, searcher.engine.count // (MIN_SHARE_ROWS + 4 * k)), 1)
 
 
-def _empty_lists(count: int, k: int) -> tuple[np.ndarray, np.ndarray]:
+def _empty_lists(count: int, k: int) -> Lists:
     return np.empty((count, k)), np.empty((count, k), np.int64)
 
 
-def _nearest_by_shares(request: Request, k: int, n_shares: int) -> tuple[np.ndarray, np.ndarray]:
+def _nearest_by_shares(request: Request, k: int, n_shares: int) -> Lists:
     parts = [_empty_lists(request.count, k) for _ in range(n_shares)]
 
     def search(start: int, stop: int) -> None:

@@ -69,11 +69,19 @@ class Request:
             raise ValueError(f"A radius must be 0 or more, not {radii.min()}.")
         return np.broadcast_to(radii, (self.count,))
 
-    def call(self, method: str, start: int, stop: int, *arguments: Any, **options: Any) -> Any:
-        """Run one of the engine's methods on a range of the queries."""
+    def prepare(self, start: int, stop: int) -> Any:
+        """Return a range of the queries as the engine takes them."""
         chunk = self.searcher.prepare(self.source[start:stop])
         if self.metric.name == "haversine":
             check_angles(chunk, start)
+        return chunk
+
+    def call(self, method: str, start: int, stop: int, *arguments: Any, **options: Any) -> Any:
+        """Run one of the engine's methods on a range of the queries."""
+        return self.call_on(method, start, self.prepare(start, stop), *arguments, **options)
+
+    def call_on(self, method: str, start: int, chunk: Any, *arguments: Any, **options: Any) -> Any:
+        """The same, for a prepared range."""
         if self.is_self:
             options["first_self"] = start
         try:
