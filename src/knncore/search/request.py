@@ -18,6 +18,7 @@ from knncore.search.threads import count_threads, poll, run_chunks
 WORKING_BYTES = 16 << 20  # for the chunks of all threads together
 TYPICAL_FOUND, DENSE_SHARE = 10, 1 / 32  # what a radius usually holds, and what it well may
 QUERIES_PER_SCOUT, MAX_SCOUTS = 16, 6
+RADIUS_BATCH = 1024  # lists differ so in length that small chunks pay, even in a tree
 
 
 def check_enough_rows(k: int, n_rows: int, n_queries: int, *, is_self: bool) -> None:
@@ -103,32 +104,38 @@ class Request:
 
     def run(self, search: Callable[[int, int], object], k: int, output_bytes: int) -> None:
         """Call ``search(start, stop)`` on chunks that keep within the working memory."""
-        n_threads = self.count_threads(k)
-        run_chunks(
-            search,
-            self.count,
-            self.searcher.seconds_for(k),
-            n_threads,
-            smallest=self.searcher.batch,
-            largest=WORKING_BYTES // n_threads // (32 + output_bytes + self._prepared_bytes()),
-            unit="queries",
-        )
+        self._run(search, k, output_bytes, self.searcher.batch)
 
     def run_within(self, search: Callable[[int, int], int], output_bytes: int) -> None:
         """Likewise for a radius, where ``search`` returns the number of rows that it has found.
 
         If that number could call for more threads, a few queries go ahead to learn it.
         """
-        n_scouts = min(self.count // QUERIES_PER_SCOUT, MAX_SCOUTS)
-        if not n_scouts or self.count_threads(TYPICAL_FOUND) >= self.count_threads_if_dense():
-            self.run(search, TYPICAL_FOUND, output_bytes)
-            return
+        n_scouts, found = min(self.count // QUERIES_PER_SCOUT, MAX_SCOUTS), TYPICAL_FOUND
+        if n_scouts and self.count_threads(found) < self.count_threads_if_dense():
+            found = search(0, n_scouts) // n_scouts
+        else:
+            n_scouts = 0
 
         def search_rest(start: int, stop: int) -> None:
             if stop > n_scouts:
                 search(max(start, n_scouts), stop)
 
-        self.run(search_rest, search(0, n_scouts) // n_scouts, output_bytes)
+        self._run(search_rest, found, output_bytes, min(self.searcher.batch, RADIUS_BATCH))
+
+    def _run(
+        self, search: Callable[[int, int], object], k: int, output_bytes: int, batch: int
+    ) -> None:
+        n_threads = self.count_threads(k)
+        run_chunks(
+            search,
+            self.count,
+            self.searcher.seconds_for(k),
+            n_threads,
+            smallest=batch,
+            largest=WORKING_BYTES // n_threads // (32 + output_bytes + self._prepared_bytes()),
+            unit="queries",
+        )
 
     def _prepared_bytes(self) -> int:
         """The memory that one query takes on its way to the engine."""
