@@ -89,18 +89,18 @@ cdef class Engine:
         if turns is not None:
             return self.take_turns(job, turns)
         with nogil:
-            self.plan(job)
+            self.plan(job, job)
             self.answer(job, Span(0, job.n_queries))
 
     cdef take_turns(self, Job job, Turns turns):
         if turns.count != job.n_queries:
             raise ValueError("The turns do not match the queries in number.")
         with turns.lock:
-            if turns.planner is None:
+            if not turns.is_planned:
                 with nogil:
-                    self.plan(job)
-                turns.planner = job
-        job.order, job.leaves = turns.planner.order, turns.planner.leaves
+                    self.plan(job, turns)
+                turns.order, turns.leaves, turns.is_planned = job.order, job.leaves, True
+        job.order, job.leaves = turns.order, turns.leaves
         cdef Span stretch = turns.exchange(Span(0, 0), job.batch)
         with nogil:
             while stretch.count:
@@ -132,8 +132,8 @@ cdef class Engine:
     cdef Py_ssize_t max_batch(self, Job job) noexcept:
         return MAX_BATCH
 
-    cdef int answer(self, Job job, Span turns) except -1 nogil:
-        cdef Py_ssize_t i, count, start = turns.start, stop = start + turns.count
+    cdef int answer(self, Job job, Span stretch) except -1 nogil:
+        cdef Py_ssize_t i, count, start = stretch.start, stop = start + stretch.count
         while start < stop:
             count = min(job.batch, stop - start)
             for i in range(count):
@@ -146,8 +146,8 @@ cdef class Engine:
             start += count
         return 0
 
-    cdef int plan(self, Job job) except -1 nogil:
-        """Set the order of the queries, if that matters."""
+    cdef int plan(self, Job job, Arena arena) except -1 nogil:
+        """Set the order of the queries, if that matters, in memory from this arena."""
         return 0
 
     cdef int search(self, Job job, Py_ssize_t count) except -1 nogil:

@@ -53,8 +53,8 @@ cdef class Screen(Scan):
             sweep.leading = <float*>job.allocate(self.coded.boxes.width * MAX_BATCH * sizeof(float))
         job.engine_state = sweep
 
-    cdef int plan(self, Job job) except -1 nogil:
-        return 0 if self.guide is None else self.guide.plan(job)
+    cdef int plan(self, Job job, Arena arena) except -1 nogil:
+        return 0 if self.guide is None else self.guide.plan(job, arena)
 
     cdef int search(self, Job job, Py_ssize_t count) except -1 nogil:
         cdef Sweep* sweep = <Sweep*>job.engine_state

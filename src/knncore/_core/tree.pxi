@@ -98,16 +98,16 @@ cdef class Tree(Engine):
             order_by_leaf(&leaves[0], count, n_leaves, 0, &out[0], &cursors[0])
         return order, starts[:n_leaves + 1]
 
-    cdef int plan(self, Job job) except -1 nogil:
+    cdef int plan(self, Job job, Arena arena) except -1 nogil:
         cdef Py_ssize_t n_nodes, count = job.n_queries
         cdef int shift = 0
-        job.leaves = <int32_t*>job.allocate(count * sizeof(int32_t))
+        job.leaves = <int32_t*>arena.allocate(count * sizeof(int32_t))
         locate(&self.layout, self.space, job, job.leaves)
         if count > 1:  # so that each query finds the last one's rows cached
             while self.layout.n_leaves >> shift > count:
                 shift += 1
             n_nodes = self.layout.n_leaves >> shift
-            job.order = <int32_t*>job.allocate((count + n_nodes + 2) * sizeof(int32_t))
+            job.order = <int32_t*>arena.allocate((count + n_nodes + 2) * sizeof(int32_t))
             order_by_leaf(job.leaves, count, n_nodes, shift, job.order, job.order + count)
         return 0
 

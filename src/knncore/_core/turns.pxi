@@ -5,9 +5,11 @@ cdef enum:
 
 
 @cython.final
-cdef class Turns:
+cdef class Turns(Arena):
     cdef cython.pythread_type_lock lock
-    cdef Job planner  # the first job, whose order of the queries the others follow
+    cdef bint is_planned  # by the first job to come; the others take over its order and leaves
+    cdef int32_t* order
+    cdef int32_t* leaves
     cdef Py_ssize_t count, n_unanswered
     cdef readonly Py_ssize_t n_left  # that no thread has taken
 

@@ -35,11 +35,12 @@ class Relay:
 
     def search(self, start: int, stop: int) -> None:
         """Search a chunk and then, if no other is waiting, help with those under way."""
-        self._is_ending |= stop == self._request.count
+        if stop == self._request.count:
+            self._is_ending = True
         queries, turns = self._request.prepare(start, stop), _core.kernels.Turns(stop - start)
         self._begun[start] = _Chunk(start, queries, self._lists_for(start, stop), turns)
         self._work_on(self._begun[start])
-        del self._begun[start], queries, turns
+        del self._begun[start], queries, turns  # their memory is free for the next
         for chunk in self._begun.copy().values() if self._is_ending else ():
             if chunk.turns.n_left:
                 self._work_on(chunk)
