@@ -113,7 +113,7 @@ class Request:
         """
         n_scouts, found = min(self.count // QUERIES_PER_SCOUT, MAX_SCOUTS), TYPICAL_FOUND
         if n_scouts and self.count_threads(found) < self.count_threads_if_dense():
-            found = search(0, n_scouts) // n_scouts
+            found = max(search(0, n_scouts) // n_scouts, found)
         else:
             n_scouts = 0
 
