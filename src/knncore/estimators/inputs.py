@@ -75,7 +75,8 @@ def _match_columns(estimator: Any, X: Any, width: int, *, reset: bool) -> None:
         is_as_fitted = types <= {int} if fitted is None else has_names and (columns == fitted).all()
         if is_as_fitted:
             return
-    if reset and fitted is None and (has_names or types <= {int}) and len({*columns}) == width:
+    is_new = reset and fitted is None
+    if is_new and (has_names or types <= {int}) and len({*columns}) == len(columns):
         estimator.n_features_in_ = width
         if has_names:
             estimator.feature_names_in_ = columns
