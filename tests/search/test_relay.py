@@ -5,7 +5,7 @@ import threading
 import campaign
 import numpy as np
 import pytest
-from search_tools import ENGINES, Problem, R, assert_same
+from search_tools import ENGINES, Problem, R, assert_same, make_index
 
 from knncore import _core
 from knncore.search.request import Request
@@ -51,7 +51,7 @@ def test_a_stalled_chunk_is_finished_and_consumed_once(helped, engine):
 
 def test_a_chunk_in_which_the_helper_fails_is_never_consumed(helped):
     rows, starts = R(0).random((500, 3)), []
-    index = Problem(rows, rows[:1]).index("kd_tree")
+    index = make_index(rows, algorithm="kd_tree")
     rows[7, 1] = np.nan
     with pytest.raises(ValueError, match="contains NaN"):
         index.each_nearest(rows, 4, lambda start, *_: starts.append(start), 2)
@@ -64,7 +64,7 @@ def test_a_chunk_in_which_the_helper_fails_is_never_consumed(helped):
 )
 def test_a_second_call_takes_over_in_the_middle_of_the_first(algorithm, shape):
     rows = R(0).normal(size=shape)  # enough for the first call to poll
-    index = Problem(rows, rows[:1]).index(algorithm)
+    index = make_index(rows, algorithm=algorithm)
     engine, turns, n_left = index._searcher.engine, _core.kernels.Turns(len(rows)), []
     lists = np.empty((len(rows), 6)), np.empty((len(rows), 6), np.int64)
 

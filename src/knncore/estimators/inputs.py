@@ -68,7 +68,7 @@ def _match_columns(estimator: Any, X: Any, width: int, *, reset: bool) -> None:
 
     The plain cases go without `validate_data`, which would outlast a small fit or query.
     """
-    columns = np.array(X.columns, object) if _is_frame(X) else np.empty(0, object)
+    columns = np.asarray(X.columns, object) if _is_frame(X) else np.empty(0, object)
     types, fitted = set(map(type, columns)), getattr(estimator, "feature_names_in_", None)
     has_names = types == {str}
     if not reset and width == estimator.n_features_in_:
@@ -79,7 +79,7 @@ def _match_columns(estimator: Any, X: Any, width: int, *, reset: bool) -> None:
     if is_new and (has_names or types <= {int}) and len({*columns}) == len(columns):
         estimator.n_features_in_ = width
         if has_names:
-            estimator.feature_names_in_ = columns
+            estimator.feature_names_in_ = columns.copy()
         return
     validate_data(estimator, X, reset=reset, skip_check_array=True)
 

@@ -8,9 +8,9 @@ import numpy as np
 from knncore import _core
 from knncore.search.build import build
 from knncore.search.metrics import Metric
-from knncore.search.relay import Consumer, Lists, Relay
+from knncore.search.relay import Consumer, Relay
 from knncore.search.request import TYPICAL_FOUND, WORKING_BYTES, Request
-from knncore.search.results import Ragged, RaggedBuilder, merge_nearest
+from knncore.search.results import Lists, Ragged, RaggedBuilder, merge_nearest
 from knncore.search.rows import KERNEL_TYPES
 from knncore.search.searcher import dense_queries
 from knncore.search.threads import SECONDS_PER_THREAD, count_threads, run_chunks

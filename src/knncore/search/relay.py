@@ -11,8 +11,8 @@ import numpy as np
 
 from knncore import _core
 from knncore.search.request import Request
+from knncore.search.results import Lists
 
-type Lists = tuple[np.ndarray, np.ndarray]
 type Consumer = Callable[[int, np.ndarray, np.ndarray], object]
 
 

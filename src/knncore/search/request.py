@@ -1,5 +1,6 @@
 """One call's queries: checked, and fed to an engine in bounded chunks on threads."""
 
+import sys
 from collections.abc import Callable
 from numbers import Integral
 from typing import Any
@@ -102,9 +103,24 @@ class Request:
         """Return the threads for a radius that holds many rows."""
         return self.count_threads(TYPICAL_FOUND + int(DENSE_SHARE * self.n_rows))
 
-    def run(self, search: Callable[[int, int], object], k: int, output_bytes: int) -> None:
+    def run(
+        self,
+        search: Callable[[int, int], object],
+        k: int,
+        output_bytes: int,
+        max_batch: int = sys.maxsize,
+    ) -> None:
         """Call ``search(start, stop)`` on chunks that keep within the working memory."""
-        self._run(search, k, output_bytes, self.searcher.batch)
+        n_threads = self.count_threads(k)
+        run_chunks(
+            search,
+            self.count,
+            self.searcher.seconds_for(k),
+            n_threads,
+            smallest=min(self.searcher.batch, max_batch),
+            largest=WORKING_BYTES // n_threads // (32 + output_bytes + self._prepared_bytes()),
+            unit="queries",
+        )
 
     def run_within(self, search: Callable[[int, int], int], output_bytes: int) -> None:
         """Likewise for a radius, where ``search`` returns the number of rows that it has found.
@@ -121,21 +137,7 @@ class Request:
             if stop > n_scouts:
                 search(max(start, n_scouts), stop)
 
-        self._run(search_rest, found, output_bytes, min(self.searcher.batch, RADIUS_BATCH))
-
-    def _run(
-        self, search: Callable[[int, int], object], k: int, output_bytes: int, batch: int
-    ) -> None:
-        n_threads = self.count_threads(k)
-        run_chunks(
-            search,
-            self.count,
-            self.searcher.seconds_for(k),
-            n_threads,
-            smallest=batch,
-            largest=WORKING_BYTES // n_threads // (32 + output_bytes + self._prepared_bytes()),
-            unit="queries",
-        )
+        self.run(search_rest, found, output_bytes, RADIUS_BATCH)
 
     def _prepared_bytes(self) -> int:
         """The memory that one query takes on its way to the engine."""

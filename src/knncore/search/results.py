@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+type Lists = tuple[np.ndarray, np.ndarray]  # distances and indices, a row for each query
+
 
 class Ragged(NamedTuple):
     """Neighbour lists of unequal length: query i owns ``offsets[i]:offsets[i + 1]``."""
@@ -15,9 +17,7 @@ class Ragged(NamedTuple):
     distances: np.ndarray
 
 
-def merge_nearest(
-    parts: Iterable[tuple[np.ndarray, np.ndarray]], k: int
-) -> tuple[np.ndarray, np.ndarray]:
+def merge_nearest(parts: Iterable[Lists], k: int) -> Lists:
     """Return the k first neighbours among several ``(distances, indices)`` for the same queries."""
     distances, indices = (np.concatenate(side, axis=1) for side in zip(*parts, strict=True))
     order = np.lexsort((indices, distances))[:, :k]

@@ -24,7 +24,7 @@ from knncore.search.trial import Trial
 
 MAX_WIDTH = 2**17  # wider rows would round to a few steps in each feature
 FEW_SURVIVORS = 80  # with fewer, coding the rows again pays only after thousands of queries
-SAMPLE_K = 4
+SAMPLE_K = 4  # fewer neighbours give a noisy count of rivals, and more exhaust a small sample
 FEW_PROBES, MANY_PROBES = 6, 32  # one query in ten that defeats the screen takes most of the time
 
 
