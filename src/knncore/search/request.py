@@ -100,8 +100,9 @@ class Request:
         return count_threads(self.count * self.searcher.seconds_for(k), self.n_jobs)
 
     def count_threads_if_dense(self) -> int:
-        """Return the threads for a radius that holds many rows."""
-        return self.count_threads(TYPICAL_FOUND + int(DENSE_SHARE * self.n_rows))
+        """Return the threads for a radius that holds many rows, as far as scouts can tell."""
+        has_scouts = self.count >= QUERIES_PER_SCOUT
+        return self.count_threads(TYPICAL_FOUND + has_scouts * int(DENSE_SHARE * self.n_rows))
 
     def run(
         self,
