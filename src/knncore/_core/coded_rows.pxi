@@ -74,6 +74,7 @@ cdef class CodedRows:
         desk.codes.sizes = <Size*>arena.allocate(self.grid.n_laps * sizeof(Size))
         desk.strays = Pairs(&room[0, 0], &room[1, 0])
         desk.codes.pitch, desk.codes.are_rows = PANEL, True
+        desk.codes.pace = engine.rows.width * engine.rows.view.itemsize // self.grid.n_laps + 1
         with nogil:
             for block in range(start, stop):
                 self.pack_block(engine, desk, block)
@@ -90,12 +91,14 @@ cdef class CodedRows:
     cdef void pack_block(self, Engine engine, Desk* desk, Py_ssize_t block) noexcept nogil:
         cdef Py_ssize_t lane, place = self.starts[block], stop = self.starts[block + 1]
         cdef Py_ssize_t first = self.first_panels[block], after = self.first_panels[block + 1]
-        cdef Py_ssize_t slot = first * PANEL
+        cdef Py_ssize_t slot = first * PANEL, lead = LANES + 256 // self.grid.width
         memset(self.occupied + first, 0xFF, (after - first) * 8)
         open_hull(&desk.hull, self.boxes.width)
         while place < stop:
             for lane in range(LANES):
-                engine.rows.fetch(engine.ids[place + LANES + lane])
+                desk.codes.ahead[lane] = engine.rows.address(
+                    engine.ids[min(place + lead + lane, engine.count)]
+                )
             engine.space.read_points(engine.rows, engine.ids + place, desk.buffer, desk.points)
             self.pack_lanes(desk, place, slot, first_lanes(stop - place))
             place, slot = place + LANES, slot + LANES

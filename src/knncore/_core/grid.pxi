@@ -41,7 +41,9 @@ cdef struct Codes:
     Size* sizes  # up to the end of each lap
     double residuals[LANES]  # the length of point - code, in steps
     double lap_squares[LANES]  # the largest sum of squares in one half of the words of a lap
-    double leading[MAX_BOX_WIDTH][LANES]  # the first values, before any fold
+    double leading[4 * LAP][LANES]  # the values of the first lap, before any fold
+    const char* ahead[LANES]  # rows to fetch meanwhile
+    Py_ssize_t pace  # in bytes of each, for every lap
 
 cdef struct Tally:
     Reals total
@@ -84,7 +86,7 @@ cdef inline Reals folded(Reals whole, double end) noexcept nogil:
 
 cdef inline void round_word(
     Step* step, const Grid* grid, const double* points, Reals scale, Codes* codes, Py_ssize_t word,
-    Tally* tally,
+    Tally* tally, bint is_leading,
 ) noexcept nogil:
     """Round two or four coordinates, and pack them by summing them, shifted, in float64.
 
@@ -111,7 +113,7 @@ cdef inline void round_word(
         if Step is Widest16:
             steps = subtract(steps, minimum(maximum(steps, subtract(fill(0), pull)), pull))
         rounded = to_whole(minimum(maximum(steps, low), high))
-        if place < MAX_BOX_WIDTH:
+        if is_leading:
             store(&codes.leading[place][0], rounded)
         tally.residuals[half] = grow_norm(norm, tally.residuals[half], subtract(steps, rounded))
         if folds:
@@ -129,13 +131,18 @@ cdef inline void round_as(
     Step* step, Grid grid, const double* points, Reals scale, Codes* codes
 ) noexcept nogil:
     cdef Reals square = fill(0), lap_square = fill(0)
-    cdef Py_ssize_t lap, word
+    cdef Py_ssize_t lap, lane, word
     cdef Tally tally
     tally.residuals[0] = tally.residuals[1] = tally.total = fill(0)
     for lap in range(grid.n_laps):
         tally.halves[0] = tally.halves[1] = fill(0)
-        for word in range(lap * LAP, min((lap + 1) * LAP, grid.n_words)):
-            round_word(step, &grid, points, scale, codes, word, &tally)
+        for lane in range(LANES):
+            fetch_bytes(codes.ahead[lane] + lap * codes.pace, codes.pace)
+        if lap == 0:
+            for word in range(min(<Py_ssize_t>LAP, grid.n_words)):
+                round_word(step, &grid, points, scale, codes, word, &tally, True)
+        for word in range(max(lap, 1) * LAP, min((lap + 1) * LAP, grid.n_words)):
+            round_word(step, &grid, points, scale, codes, word, &tally, False)
         square = add(square, add(tally.halves[0], tally.halves[1]))
         lap_square = maximum(lap_square, maximum(tally.halves[0], tally.halves[1]))
         store(&codes.sizes[lap].total[0], tally.total)
