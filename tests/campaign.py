@@ -17,6 +17,7 @@ from scipy import sparse
 
 from knncore import _core
 from knncore.search import Index, resolve_metric
+from knncore.search.results import RaggedBuilder
 
 SPARSE_METRICS = ("euclidean", "sqeuclidean", "manhattan", "cosine")
 COMMON_METRICS = ("euclidean",) * 8 + ("manhattan", "chebyshev", "cosine") * 2
@@ -130,6 +131,10 @@ def check_within(index, queries, radii, distances, order, n_jobs=None):
         [np.sort(row[keep]) for row, keep in zip(order, is_found, strict=True)]
     )
     assert_array_equal(index.within(queries, radii, n_jobs=n_jobs).indices, by_index)
+    unmeasured = RaggedBuilder(len(radii))
+    index.each_within(queries, radii, unmeasured.add, n_jobs=n_jobs, rows_only=True)
+    assert_array_equal(unmeasured.result.offsets, found.offsets)
+    assert_array_equal(unmeasured.result.indices, by_index)
 
 
 @contextmanager
@@ -137,7 +142,7 @@ def eager_threads():
     """Give even the shortest job the threads that it asks for."""
     with (
         patch("knncore.search.threads.SECONDS_PER_THREAD", 1e-12),
-        patch("knncore.search.index.SECONDS_PER_THREAD", 1e-12),
+        patch("knncore.search.shortcut.SECONDS_PER_THREAD", 1e-12),
     ):
         yield
 

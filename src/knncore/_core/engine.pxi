@@ -5,8 +5,6 @@ cdef enum:
     SPARE_IDS = 4 * LANES  # row 0 again, so that the last strip can be read whole
     MAX_BATCH = 240 + 16 * (MATRIX_SIDE > 0)  # enough queries to share the cost of reading the rows
 
-cdef object empty = np.empty, INT64 = np.dtype(np.int64)  # looked up once, for few_nearest
-
 
 cdef copy_ids(ids, int32_t* out):
     """Copy an int32 array, or a range from 0."""
@@ -63,12 +61,13 @@ cdef class Engine:
         return distances, indices
 
     def within(
-        self, queries, const double[::1] radii, bint by_distance, Py_ssize_t room,
+        self, queries, const double[::1] radii, bint by_distance, bint rows_only, Py_ssize_t room,
         Py_ssize_t first_self=-1, poll=None,
     ):
         """Return offsets, indices and distances; raise Crowded past room candidates."""
         cdef Job job = Job.__new__(Job)
         job.radii, job.n_queries, job.by_distance = &radii[0], radii.shape[0], by_distance
+        job.rows_only = rows_only and not by_distance
         job.starts = <int64_t*>job.allocate(2 * job.n_queries * sizeof(int64_t))
         job.counts = job.starts + job.n_queries
         if job.n_queries > 1:
@@ -76,12 +75,14 @@ cdef class Engine:
         self.run(job, queries, first_self, poll)
         return ragged_result(job)
 
-    def count_within(self, queries, const double[::1] radii, int64_t[::1] counts, poll=None):
-        """Fill in the number of rows within each query's radius."""
+    def count_within(self, queries, const double[::1] radii, poll=None):
+        """Return the number of rows within each query's radius."""
         cdef Job job = Job.__new__(Job)
         job.radii, job.n_queries = &radii[0], radii.shape[0]
-        job.counts, job.counts_only = &counts[0], True
+        counts = empty(job.n_queries, INT64)
+        job.counts, job.counts_only, job.rows_only = <int64_t*>address_of(counts), True, True
         self.run(job, queries, -1, poll)
+        return counts
 
     cdef run(self, Job job, queries, Py_ssize_t first_self, poll, Turns turns=None):
         job.queries, job.first_self, job.poll = queries, first_self, poll
@@ -193,8 +194,33 @@ cdef class Engine:
 
     cdef int settle(self, Job job, Shortlist* shortlist) except -1 nogil:
         """Measure every candidate that can still win, and keep those that do."""
-        self.measure_survivors(job, shortlist)
+        if job.rows_only and shortlist.ruler.scoring == BOUNDED and not shortlist.is_blank:
+            self.measure_doubtful(job, shortlist)
+        else:
+            self.measure_survivors(job, shortlist)
         self.keep_winners(job, shortlist)
+        return 0
+
+    cdef int measure_doubtful(self, Job job, Shortlist* shortlist) except -1 nogil:
+        """Measure only the candidates near the radius, in the room after the list."""
+        cdef Py_ssize_t i, first = shortlist.settled, count = shortlist.count - first, n_doubts = 0
+        cdef Reals sure = fill(sure_score(&shortlist.ruler, self.space, shortlist.reach))
+        job.reserve(shortlist, count)
+        cdef Pairs pairs = skip(shortlist.pairs, first), doubts = skip(pairs, count)
+        cdef Reals scores
+        cdef unsigned mask
+        for i in range((count + LANES - 1) // LANES):
+            scores = load(pairs.keys + i * LANES)
+            mask = ~mask_at_most(scores, sure) & first_lanes(count - i * LANES)
+            list_lanes(job.scratch.places + n_doubts, i, mask)
+            n_doubts = put_lanes(doubts, n_doubts, scores, load(pairs.rows + i * LANES), mask)
+        memset(pairs.keys, 0, count * sizeof(double))
+        if n_doubts:
+            shortlist.settled = shortlist.count
+            self.measure(job, shortlist, n_doubts)
+            shortlist.settled = first
+        for i in range(n_doubts):
+            pairs.keys[job.scratch.places[i]] = doubts.keys[i]
         return 0
 
     cdef inline int measure_survivors(self, Job job, Shortlist* shortlist) except -1 nogil:

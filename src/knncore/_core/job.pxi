@@ -44,6 +44,7 @@ cdef class Job(Arena):
     # A radius search gathers its rows in `found`, in the order that it takes the queries.
     cdef const double* radii
     cdef bint counts_only, by_distance
+    cdef bint rows_only  # those that are surely in reach are not measured, and get a distance of 0
     cdef Shortlist found
     cdef int64_t* starts
     cdef int64_t* counts

@@ -186,13 +186,14 @@ class Engine:
         queries: _Matrix | SparseRows,
         radii: _Reals,
         by_distance: bool,
+        rows_only: bool,
         room: int,
         first_self: int = -1,
         poll: _Poll = None,
     ) -> tuple[_Counts, _Counts, _Reals]: ...
     def count_within(
-        self, queries: _Matrix | SparseRows, radii: _Reals, counts: _Counts, poll: _Poll = None
-    ) -> None: ...
+        self, queries: _Matrix | SparseRows, radii: _Reals, poll: _Poll = None
+    ) -> _Counts: ...
 
 @disjoint_base
 class Scan(Engine): ...

@@ -1,5 +1,12 @@
 # Writing a finished shortlist to the caller's arrays.
 
+ctypedef fused Found:
+    int64_t
+    double
+
+cdef object empty = np.empty, INT64 = np.dtype(np.int64)  # looked up once, for small calls
+
+
 cdef int distances_overflowed() except -1 with gil:
     raise ValueError(
         "Distances under this metric exceed the range of float64. Rescale the data or the "
@@ -70,18 +77,29 @@ cdef int gather_within(Job job, Shortlist* shortlist) except -1 nogil:
     return 0
 
 
+cdef void lay_out_found(Job job, const double* values, Found* out) noexcept nogil:
+    """Copy the keys or the rows of a radius search's lists, in the order of the queries."""
+    cdef Py_ssize_t i, query, start
+    for query in range(job.n_queries):
+        start = job.starts[query]
+        for i in range(job.counts[query]):
+            out[i] = <Found>values[start + i]
+        out += job.counts[query]
+
+
 cdef tuple ragged_result(Job job):
-    """Offsets, indices and distances of a radius search, in the order of the queries."""
-    arrays = (np.zeros(job.n_queries + 1, np.int64), np.empty(job.found.count, np.int64),
-              np.empty(job.found.count))
-    cdef int64_t[::1] offsets = arrays[0], indices = arrays[1]
-    cdef double[::1] distances = arrays[2]
-    cdef Py_ssize_t query
-    cdef Pairs pairs
+    """Offsets, indices and distances of a radius search. Unwanted distances take no memory."""
+    cdef Py_ssize_t query, count = job.found.count
+    offsets, indices = empty(job.n_queries + 1, INT64), empty(count, INT64)
+    distances = np.ndarray(count, buffer=bytes(8), strides=0) if job.rows_only else empty(count)
+    cdef int64_t* ends = <int64_t*>address_of(offsets)
+    cdef int64_t* rows = <int64_t*>address_of(indices)
+    cdef double* keys = NULL if job.rows_only else <double*>address_of(distances)
     with nogil:
+        ends[0] = 0
         for query in range(job.n_queries):
-            pairs = skip(job.found.pairs, job.starts[query])
-            write_pairs(pairs, job.counts[query], &distances[offsets[query]],
-                        &indices[offsets[query]])
-            offsets[query + 1] = offsets[query] + job.counts[query]
-    return arrays
+            ends[query + 1] = ends[query] + job.counts[query]
+        lay_out_found(job, job.found.pairs.rows, rows)
+        if keys != NULL:
+            lay_out_found(job, job.found.pairs.keys, keys)
+    return offsets, indices, distances

@@ -77,9 +77,14 @@ cdef inline double limit_from_distance(
 
 
 cdef inline double sure_score(const Ruler* ruler, Space space, double distance) noexcept nogil:
-    """Every row up to this score in a tree is within the distance. It may be negative."""
-    if space.norm == LP or space.mapping == PICKED:
+    """Every row up to this score is within the distance: gap_above, undone. It may be negative."""
+    if ruler.scoring not in (UNROOTED, BOUNDED) or space.norm == LP or space.mapping == PICKED:
         return -1
     cdef double gap = min(space.gap_at(distance), 1e140)  # so that no such distance overflows
-    gap = gap / (ruler.stretch * ruler.stretch) - ruler.row_slack
-    return -1 if gap <= 0 else raise_to(gap, ruler.p) / ruler.stretch - TINY_SCORE
+    gap = gap * ruler.units_per_gap / (ruler.stretch * ruler.stretch) - ruler.row_slack
+    cdef double score = -1
+    if gap > ruler.query_slack:
+        score = raise_to(gap - ruler.query_slack, ruler.p)
+    if gap > 0 and ruler.sway < INFINITY:
+        score = max(gap * gap / ruler.stretch - ruler.shortfall - ruler.sway, score)
+    return score / ruler.stretch - ruler.fuzz - TINY_SCORE

@@ -90,6 +90,7 @@ cdef class Screen(Scan):
 
     cdef int sweep_share(self, Job job, Sweep* sweep, Py_ssize_t count) except -1 nogil:
         cdef Py_ssize_t i
+        sweep.n_judged = self.count if self.is_shuffled else self.count // 8
         if self.guide is None:
             self.sweep_plainly(job, sweep, count)
         else:
@@ -159,9 +160,11 @@ cdef class Screen(Scan):
 
         A radius has no limit to improve, and in their own order its rows need no sorting.
         """
-        cdef Py_ssize_t following, block = sweep.first
+        cdef Py_ssize_t following, block = sweep.first, n_rows = 0
         for _ in range(sweep.after - sweep.first):
             following = successor(sweep, block, 0.618 if job.k else 0)
+            n_rows += self.coded.starts[block + 1] - self.coded.starts[block]
+            sweep.n_judged = max(n_rows, sweep.n_judged)
             self.visit(job, sweep, block, call_crew(sweep, everyone(count), block), following)
             block = following
         return 0
@@ -271,7 +274,7 @@ cdef class Screen(Scan):
         if shortlist.count >= shortlist.review_at:
             self.review(job, shortlist)
             # Measuring picked rows costs about three times as much as scanning them.
-            aim.abandoned |= shortlist.measured > max(self.count // 8, 8 * shortlist.k)
+            aim.abandoned |= shortlist.measured > max(sweep.n_judged // 3, 8 * shortlist.k)
         if shortlist.limit < limit or aim.abandoned:
             self.follow_limit(sweep, shortlist, i)
         return 0

@@ -11,6 +11,8 @@ cdef struct Sweep:
     float limits[MAX_BATCH]  # on a box's score; negative for a query that is done
     Py_ssize_t first, after  # the blocks of the job's share
     Py_ssize_t origin  # the block from which to work outwards
+    # The rows beside which a query's survivors are judged: those swept, if they are a fair sample.
+    Py_ssize_t n_judged
     int crew[MAX_BATCH]  # the queries that visit the present block
     float* leading  # [feature][query], for the boxes
     int32_t* merits

@@ -61,7 +61,7 @@ def radius_lists(
             lists = as_object_array(getattr(found, field), found.offsets)
             result[start : start + len(lists)] = lists
 
-    index.each_within(queries, radius, keep, sort, n_jobs)
+    index.each_within(queries, radius, keep, sort, n_jobs, rows_only="distances" not in fields)
     return results if len(results) > 1 else results[0]
 
 
@@ -105,7 +105,7 @@ def radius_graph(
             found = _with_self_first(found, start, index, keep_lengths=False)
         edges.add(start, found)
 
-    index.each_within(queries, radius, keep, sort, n_jobs)
+    index.each_within(queries, radius, keep, sort, n_jobs, rows_only=mode == "connectivity")
     return as_graph(edges.result, index, mode)
 
 

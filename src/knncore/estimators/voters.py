@@ -133,7 +133,9 @@ class RadiusVoters(Voters, RadiusNeighborsBase):
         def count(start: int, found: Ragged) -> None:
             consume(np.arange(start, start + len(found.offsets) - 1), self._weighed(found))
 
-        self._index.each_within(queries, self._radius(), count, self._sorts_ballots(), self.n_jobs)
+        radius, sort = self._radius(), self._sorts_ballots()
+        is_uniform = self._weighting() in ("uniform", None)
+        self._index.each_within(queries, radius, count, sort, self.n_jobs, rows_only=is_uniform)
 
     def _weighed(self, found: Ragged) -> Ballots:
         ballots = Ballots(*found)

@@ -11,11 +11,11 @@ from knncore.search.metrics import Metric
 from knncore.search.relay import Consumer, Relay
 from knncore.search.request import TYPICAL_FOUND, WORKING_BYTES, Request
 from knncore.search.results import Lists, Ragged, RaggedBuilder, merge_nearest
-from knncore.search.rows import KERNEL_TYPES
-from knncore.search.searcher import dense_queries
-from knncore.search.threads import SECONDS_PER_THREAD, count_threads, run_chunks
+from knncore.search.shortcut import Shortcut
+from knncore.search.threads import count_threads, run_chunks
 
 BYTES_PER_CANDIDATE = 16
+ROOM = WORKING_BYTES // BYTES_PER_CANDIDATE  # for the candidates of a radius search
 COUNTS_PER_FIND = 4  # rows that are counted in the time that one is listed
 # With fewer queries than this the threads divide the rows, if each gets enough of those.
 FEW_QUERIES = 24
@@ -65,15 +65,12 @@ class Index:
         )
         self.n_rows, self.n_features = self.rows.shape
         self.engine_name = self._searcher.name
-        self._reads_arrays = self._searcher.prepare is dense_queries and metric.name != "haversine"
+        self._shortcut = Shortcut(self._searcher, self.metric, self.rows.shape)
 
     def nearest(self, queries: Any, k: int, n_jobs: int | None = None) -> Lists:
         """Return the distances and indices of each query's k nearest rows."""
-        if self._is_small(queries, k):
-            try:
-                return self._searcher.engine.few_nearest(queries, k)
-            except _core.kernels.Refused:
-                pass  # the general path names the cause
+        if lists := self._shortcut.nearest(queries, k):
+            return lists
         request = self._request(queries, n_jobs)
         k = request.checked_k(k)
         if (n_shares := self._count_shares(request, k)) > 1:
@@ -90,8 +87,8 @@ class Index:
         self, queries: Any, k: int, consume: Consumer, n_jobs: int | None = None
     ) -> None:
         """Call ``consume(start, distances, indices)`` for each chunk, on any thread."""
-        if self._is_small(queries, k):
-            consume(0, *self.nearest(queries, k))
+        if lists := self._shortcut.nearest(queries, k):
+            consume(0, *lists)
             return
         request = self._request(queries, n_jobs)
         k = request.checked_k(k)
@@ -116,11 +113,19 @@ class Index:
         consume: Callable[[int, Ragged], object],
         sort: bool = False,
         n_jobs: int | None = None,
+        *,
+        rows_only: bool = False,
     ) -> None:
-        """Call ``consume(start, found)`` for each chunk, on any thread."""
+        """Call ``consume(start, found)`` for each chunk, on any thread.
+
+        Under ``rows_only`` the distances in ``found`` mean nothing, which spares measuring most.
+        """
+        if few := self._shortcut.within("within", queries, radius, sort, rows_only, ROOM):
+            consume(0, Ragged(*few))
+            return
         request = self._request(queries, n_jobs)
         radii = request.checked_radii(radius)
-        room = WORKING_BYTES // BYTES_PER_CANDIDATE // request.count_threads_if_dense()
+        room = ROOM // request.count_threads_if_dense()
         step = max(room // self.n_rows, 64)  # follows the density of what is found
 
         def search(start: int, stop: int) -> int:
@@ -128,7 +133,7 @@ class Index:
             n_found = 0
             while start < stop:
                 end = min(start + step, stop)
-                options = np.array(radii[start:end]), sort, room
+                options = np.array(radii[start:end]), sort, rows_only, room
                 try:
                     found = Ragged(*request.call("within", start, end, *options))
                 except _core.kernels.Crowded:
@@ -143,38 +148,25 @@ class Index:
 
     def count_within(self, queries: Any, radius: Any, n_jobs: int | None = None) -> np.ndarray:
         """Return the number of rows at or within each query's radius."""
+        if (few := self._shortcut.within("count_within", queries, radius)) is not None:
+            return few
         request = self._request(queries, n_jobs)
         radii = request.checked_radii(radius)
         counts = np.empty(len(radii), np.int64)
 
         def search(start: int, stop: int) -> int:
-            arrays = np.array(radii[start:stop]), counts[start:stop]
-            request.call("count_within", start, stop, *arrays)
+            some = np.array(radii[start:stop])
+            counts[start:stop] = request.call("count_within", start, stop, some)
             return int(counts[start:stop].sum()) // COUNTS_PER_FIND
 
         def count_lists(start: int, found: Ragged) -> None:
             counts[start : start + len(found.offsets) - 1] = np.diff(found.offsets)
 
         if queries is None:  # a row is not always within reach of itself
-            self.each_within(None, radius, count_lists, n_jobs=n_jobs)
+            self.each_within(None, radius, count_lists, n_jobs=n_jobs, rows_only=True)
         else:
-            request.run_within(search, 8)
+            request.run_within(search, 16)
         return counts
-
-    def _is_small(self, queries: Any, k: int) -> bool:
-        """Whether the engine can take a call as it is, and the call is too short for threads."""
-        if type(queries) is not np.ndarray or type(k) is not int or not self._reads_arrays:
-            return False
-        shape, flags = queries.shape, queries.flags
-        return (
-            len(shape) == 2
-            and shape[1] == self.n_features
-            and 0 < k <= self.n_rows
-            and 0 < shape[0] * self._searcher.seconds_for(k) < SECONDS_PER_THREAD
-            and queries.dtype in KERNEL_TYPES
-            and flags.c_contiguous
-            and flags.aligned
-        )
 
     def _request(self, queries: Any, n_jobs: int | None) -> Request:
         return Request(self._searcher, self.metric, self.rows, queries, n_jobs)

@@ -11,7 +11,7 @@ from scipy.sparse import issparse
 from knncore import _core
 from knncore.search.given import check_stored_neighbors
 from knncore.search.metrics import Metric
-from knncore.search.rows import KERNEL_TYPES, check_angles, check_extent, extent_of
+from knncore.search.rows import check_angles, check_extent, extent_of, is_ready
 from knncore.search.searcher import Searcher
 from knncore.search.sparse import checked_csr
 from knncore.search.threads import count_threads, poll, run_chunks
@@ -151,5 +151,4 @@ class Request:
             return 32 * self.n_features
         if not isinstance(source, np.ndarray):  # each slice of it is converted, and then copied
             return 16 * self.n_features
-        is_ready = source.dtype in KERNEL_TYPES and source.flags.c_contiguous
-        return 0 if is_ready and source.flags.aligned else 8 * self.n_features
+        return 0 if is_ready(source) else 8 * self.n_features

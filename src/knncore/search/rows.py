@@ -43,12 +43,18 @@ def storage_type(dtype: np.dtype) -> np.dtype:
     return FLOAT32 if dtype.itemsize <= (4 if dtype.kind == "f" else 2) else FLOAT64
 
 
+def is_ready(rows: np.ndarray) -> bool:
+    """Say whether the kernels can read an array where it lies."""
+    flags = rows.flags
+    return rows.dtype in KERNEL_TYPES and flags.c_contiguous and flags.aligned
+
+
 def as_kernel_rows(rows: np.ndarray) -> np.ndarray:
     """Return rows as the kernels read them, without a copy if they already are so."""
-    rows, dtype = np.asarray(rows), storage_type(rows.dtype)
-    if rows.dtype == dtype and rows.flags.c_contiguous and rows.flags.aligned:
+    rows = np.asarray(rows)
+    if is_ready(rows):
         return rows
-    copy = np.empty(rows.shape, dtype)
+    copy = np.empty(rows.shape, storage_type(rows.dtype))
     copy_rows(rows, copy)
     return copy
 
