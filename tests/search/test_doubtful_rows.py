@@ -54,6 +54,7 @@ def test_rows_too_close_for_their_points_to_tell_apart(metric, algorithm):
     width = 2 if metric == "haversine" else 5
     centres = R(0).uniform(-1, 1, (4, width))
     X = (centres.repeat(300, 0) + R(1).normal(size=(1200, width)) * 3e-7).astype("f4")
+    X[7] = 0  # shares its point with the last query, though under cosine they are 1 apart
     params = {"V": np.arange(1.0, width + 1)} if metric == "seuclidean" else {}
     problem = Problem(X, np.r_[X[::100], centres / 2, 0 * centres[:1]], metric, **params)
     check_just_inside_and_outside(problem, problem.index(algorithm))

@@ -27,7 +27,7 @@ from knncore.search.rows import (
 from knncore.search.threads import run_chunks
 
 SECONDS_PER_BYTE = 0.15e-9
-WHOLE_RANGES = {UINT8: (0, 255), FLOAT32: (-(2**24), 2**24)}
+FLOAT32_WHOLES = 2**24  # an integer that rounds to less than this is not changed
 
 
 class _TooNarrow(Exception):
@@ -82,16 +82,15 @@ def _copy(X: np.ndarray, dtype: np.dtype, n_jobs: int | None) -> tuple[np.ndarra
 
 
 def _copy_part(source: np.ndarray, target: np.ndarray) -> Extent:
-    if target.dtype == storage_type(source.dtype):
-        copy_rows(source, target)
-    elif source.dtype.kind == "f":
+    is_narrower = target.dtype != storage_type(source.dtype)
+    if is_narrower and source.dtype.kind == "f":
         if not _core.kernels.copy_as_bytes(as_kernel_rows(source), target.ravel()):
             raise _TooNarrow
-    else:
-        low, high = int(source.min()), int(source.max())
-        least, most = WHOLE_RANGES[target.dtype]
-        if low < least or high > most:
-            raise _TooNarrow
-        copy_rows(source, target)
-        return Extent(float(low), float(high))
-    return extent_of(target)
+        return extent_of(target)
+    if is_narrower and target.dtype == UINT8 and not 0 <= np.bitwise_or.reduce(source, None) <= 255:
+        raise _TooNarrow
+    copy_rows(source, target)
+    extent = extent_of(target)
+    if is_narrower and extent.largest >= FLOAT32_WHOLES:
+        raise _TooNarrow
+    return extent
