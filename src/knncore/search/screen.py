@@ -109,13 +109,14 @@ def build_screen(survey: Survey, blocks: Blocks) -> Candidate:
 def _promising_byte_grid(survey: Survey, packer: Packer, affordable: float) -> Grid | None:
     """Return a byte grid, unless even the sample leaves too many survivors.
 
-    Among all rows a neighbour has about as many rivals as in the sample, or more.
+    Among all rows a neighbour has twice the rivals that it has in the sample, on the median of
+    50 sets, and rarely fewer than there.
     """
     packer = packer._replace(blocks=plain_blocks(survey.ids))
     grid = byte_grid(survey, lambda grid: packer.pack(grid)[1])
     engine, extremes = packer.pack(grid)
     rivals = survey.training.probe(engine, SAMPLE_K).effort / SAMPLE_K - 1
-    if rivals > len(survey.ids) / 10 or rivals * survey.training.expected_k > affordable:
+    if rivals > len(survey.ids) / 10 or 2 * rivals * survey.training.expected_k > affordable:
         return None
     return grid._replace(max_residual=usual_residual(survey.space.width, extremes.residual))
 
