@@ -5,6 +5,7 @@ from ``_thread``, which starts one in a third of the time that ``threading`` tak
 trace or profile hook. A run holds no lock: Ctrl-C can leave one held.
 """
 
+import ctypes
 import math
 import os
 import sys
@@ -25,6 +26,10 @@ SECONDS_PER_THREAD = 150e-6
 # A chunk's own overhead is up to 40 µs. The longest bounds the wait for Ctrl-C and progress.
 SHORTEST_CHUNK = 800e-6
 LONGEST_CHUNK = 0.05
+
+# After a pause Linux often queues a new thread behind its parent, and a call of 10 ms then gains
+# nothing from it. PyDLL keeps the GIL: such a thread waits for that, and wakes on a free core.
+_give_way = ctypes.PyDLL(None).sched_yield if sys.platform == "linux" else lambda: None
 
 _shows_progress = ContextVar("knncore_progress", default=False)
 _local = threading.local()
@@ -133,6 +138,8 @@ class _Run:
             _running.add(self)
             # This runs no bytecode, so Ctrl-C cannot come between a start and its entry.
             self.started += map(start_new_thread, repeat(self.help, self.n_threads - 1), repeat(()))
+            if self.started:
+                _give_way()
             self.work(bar)
             self.wait()
         except BaseException as error:  # Ctrl-C, or a thread that could not be started
