@@ -70,6 +70,7 @@ def trees(job: Job, data: Data, threads: int) -> Iterator[Contender]:
 
 
 def bare_trees(job: Job, threads: int) -> Iterator[Contender]:
+    threads = 1 if job.row_by_row else threads
     for leaf in (16, 64):
         if job.metric in ("euclidean", "manhattan"):
             yield Contender("napf", f"leaf {leaf}", {"leaf_size": leaf, "nthread": threads})

@@ -70,10 +70,7 @@ def run(
         start = perf_counter()
         outputs = [query(row) for row in rows]
         seconds = (perf_counter() - start) / len(rows)
-        searched = job.task in NEIGHBOR_TASKS
-        output = (
-            list(map(np.vstack, zip(*outputs, strict=True))) if searched else np.hstack(outputs)
-        )
+        output = joined(job, outputs)
         return Timing(contender.name, 0, seconds, excerpt(job, output, sample))
     if data.Q is not None and is_hopeless(query, data.Q, limit - fit_time):
         return None
@@ -82,6 +79,13 @@ def run(
     seconds = perf_counter() - start
     answer = None if contender.job or contender.tenth else excerpt(job, output, sample)
     return Timing(contender.name, fit_time, seconds, answer)
+
+
+def joined(job: Job, outputs: list[Any]) -> Any:
+    """The outputs of one-row calls, as one call would have given them."""
+    if job.task in NEIGHBOR_TASKS:
+        return list(map(np.vstack, zip(*outputs, strict=True)))
+    return [output[0] for output in outputs] if job.task == "radius" else np.hstack(outputs)
 
 
 def is_hopeless(query: Query, Q: Any, limit: float) -> bool:

@@ -4,6 +4,7 @@ A query returns (distances, indices), a list of indices per query for a radius, 
 values. Peers may leave their distances squared, or as chords: only their indices are checked.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -30,8 +31,11 @@ def fit(contender: Contender, job: Job, X: Any, y: Any) -> Callable[[Any], Any]:
     fit_library = partial(FITS[contender.library], **contender.options)
     if not contender.unit_vectors:
         return fit_library(job, X, y)
-    to_sphere = from_angles if job.metric == "haversine" else normalised
-    query = fit_library(replace(job, metric="euclidean"), to_sphere(X), y)
+    if job.metric == "haversine":
+        to_sphere, chord = from_angles, 2 * math.sin(job.radius / 2)
+    else:
+        to_sphere, chord = normalised, math.sqrt(2 * job.radius)
+    query = fit_library(replace(job, metric="euclidean", radius=chord), to_sphere(X), y)
     return lambda Q: query(to_sphere(Q))
 
 

@@ -36,6 +36,9 @@ def cases(settings: Settings) -> Iterator[Case]:
     # Both radii reach about twenty rows on average.
     yield row("radius, 3-D", drawn(200_000, 3, 50_000), Job("radius", radius=0.1))
     yield row("radius, 24-D", drawn(50_000, 24, 4000), Job("radius", radius=3.8))
+    nearby = Job("radius", metric="haversine", radius=25 / 6371)
+    towns = partial(data.places, folder, seed)
+    yield row(f"radius of 25 km, {source('geonames_cities')}", towns, nearby)
     nodes = partial(data.own_queries, seed, 20_000, 50)
     yield row("graph transformer, k=15", nodes, Job("graph", k=16))
     inliers = partial(data.synthetic, seed, 30_000, 8, distribution="clustered")

@@ -19,5 +19,7 @@ def cases(settings: Settings) -> Iterator[Case]:
     for k in (1, 10):
         job = Job("tree", k=k, row_by_row=True)
         yield Case(f"one-row KDTree.query, k={k}", points, job, at_least=1, libraries=("pykdtree",))
+    ball = Job("radius", radius=0.1, row_by_row=True)
+    yield Case("one-row radius_neighbors", points, ball, libraries=("cKDTree", "napf"))
     iris = partial(data.bundled, "iris")
     yield beside_sklearn("iris, fit + predict", iris, Job("predict", k=5), at_least=2)

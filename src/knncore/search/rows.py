@@ -16,6 +16,7 @@ ANGLE_TOLERANCE = 1e-6  # float32 rounds π/2 upwards
 COPY_BYTES = 1 << 19  # stay in the second-level cache
 # Columns crowd the cache if there are this many, or a few at multiples of this many bytes.
 MANY_COLUMNS, FEW_COLUMNS, CLASHING_STRIDE = 1200, 16, 2048
+THIN_WIDTH = 8  # narrower rows are copied faster by column than by NumPy's loop over each
 
 FLOAT64, FLOAT32, UINT8 = KERNEL_TYPES = np.dtype("f8"), np.dtype("f4"), np.dtype("u1")
 _UNIFORM = np.random.default_rng(0).random(2**14)
@@ -69,7 +70,7 @@ def copy_rows(source: np.ndarray, target: np.ndarray) -> None:
     width, (row_stride, stride) = source.shape[1], source.strides
     are_floats = source.dtype == target.dtype != UINT8 and row_stride == source.itemsize
     most = MANY_COLUMNS if stride % CLASHING_STRIDE else FEW_COLUMNS
-    if abs(stride) <= abs(row_stride) or not (are_floats or width > most):
+    if abs(stride) <= abs(row_stride) or (THIN_WIDTH <= width <= most and not are_floats):
         target[...] = source
         return
     step = COPY_BYTES // (width * source.itemsize) | 1
@@ -77,6 +78,9 @@ def copy_rows(source: np.ndarray, target: np.ndarray) -> None:
         part, copy = source[first : first + step], target[first : first + step]
         if are_floats and part.flags.aligned and min(part.shape) >= _core.kernels.VECTOR_LANES:
             _core.kernels.copy_columns(part, copy)
+        elif width < THIN_WIDTH:
+            for column in range(width):
+                copy[:, column] = part[:, column]
         else:
             copy[...] = part.copy("K") if width > most else part
 
