@@ -27,3 +27,11 @@ def test_lists_of_every_length(spread):
         index = make_index(np.zeros((length, length), np.uint8), "precomputed")
         order = np.argsort(table, kind="stable")
         assert_same(index.nearest(table, length), (np.sort(table), order), f"{length} rows")
+
+
+def test_a_radius_lists_any_number_of_rows_by_index():
+    X = R(0).permutation(600)[:, None] * 1.0
+    found = make_index(X, algorithm="kd_tree").within(np.zeros((600, 1)), np.arange(600))
+    radii, rows = np.nonzero(np.arange(600)[:, None] >= X.T)
+    assert_same((found.distances, found.indices), (X[rows, 0], rows))
+    assert np.diff(found.offsets).tolist() == np.bincount(radii).tolist()

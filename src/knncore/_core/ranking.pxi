@@ -3,6 +3,9 @@
 
 cdef enum:
     SHORT_LIST = 24 + 24 * (LANES == 8)  # comparing all pairs beats anything else up to here
+    RANKED_VECTORS = 4 - 2 * (WORD_LANES == 16)
+    RANKED_ROWS = RANKED_VECTORS * WORD_LANES
+    SHORT_ROW_LIST = 8 * RANKED_ROWS  # the same for row numbers, which are narrower and never tie
     DEALT_LIST = 1024  # a longer one's piles would outgrow the first-level cache
     HIGHEST_PILE = SHORT_LIST // 2
     PADDING = 2 * LANES + 2 * (LANES == 1)
@@ -87,6 +90,29 @@ cdef void sort_short(Pairs pairs, Py_ssize_t count) noexcept nogil:
         store(&keys[i * LANES], load_padded(pairs.keys, i * LANES, count))
         store(&rows[i * LANES], load(pairs.rows + i * LANES))
     put_by_rank(pairs, Pairs(&keys[0], &rows[0]), count, 0, ranks, untied)
+
+
+cdef void sort_short_by_row(Pairs pairs, Py_ssize_t count) noexcept nogil:
+    cdef int32_t rows[SHORT_ROW_LIST + RANKED_ROWS]
+    cdef int32_t ranks[SHORT_ROW_LIST]
+    cdef double keys[SHORT_ROW_LIST]
+    cdef Words own[RANKED_VECTORS]
+    cdef Words below[RANKED_VECTORS]
+    cdef Py_ssize_t i, j, v
+    for i in range(count):
+        keys[i], rows[i] = pairs.keys[i], <int32_t>pairs.rows[i]
+    for v in range(RANKED_VECTORS):
+        store_words(rows + count + v * WORD_LANES, fill_words(0))
+    for i in range((count + RANKED_ROWS - 1) // RANKED_ROWS):
+        for v in range(RANKED_VECTORS):
+            own[v], below[v] = load_words(rows + i * RANKED_ROWS + v * WORD_LANES), fill_words(0)
+        for j in range(count):
+            for v in range(RANKED_VECTORS):
+                below[v] = count_if_less32(fill_words(rows[j]), own[v], below[v])
+        for v in range(RANKED_VECTORS):
+            store_words(ranks + i * RANKED_ROWS + v * WORD_LANES, below[v])
+    for i in range(count):
+        put(pairs, ranks[i], keys[i], rows[i])
 
 
 cdef inline Py_ssize_t plan_piles(

@@ -64,7 +64,10 @@ cdef int gather_within(Job job, Shortlist* shortlist) except -1 nogil:
         return 0
     job.reserve(&job.found, shortlist.count)
     if not ascends(ordered.keys, shortlist.count, may_tie=False):
-        job.sort(ordered, shortlist.count)
+        if job.by_distance or shortlist.count > SHORT_ROW_LIST:
+            job.sort(ordered, shortlist.count)
+        else:
+            sort_short_by_row(pairs, shortlist.count)
     for v in range((shortlist.count + LANES - 1) // LANES):
         rows = load(pairs.rows + v * LANES)
         count = put_lanes(

@@ -29,7 +29,9 @@ FN void prefetch_far(const void *p) { __builtin_prefetch(p, 0, 2); __asm__ volat
 #include <immintrin.h>
 #if defined(__GNUC__) && defined(__AVX2__) /* Left to itself GCC copies every sum in a loop. */
 #define ADD_TO_A(add, size, x) __extension__({ __asm__(add " {%1, %0, %0|%0, %0, %1}" : "+v"(a) : "v"(x)); a; })
+#define SUB_FROM_A(x) ADD_TO_A("vpsubd", epi32, x)
 #else
+#define SUB_FROM_A(x) OP(sub_epi32)(a, x)
 #define ADD_TO_A(add, size, x) OP(add_##size)(a, x)
 #endif
 
@@ -50,6 +52,7 @@ enum { LANES = 8, WORD_LANES = 16, TILE_QUERIES = 6, TILE_VECTORS = 4, DOT8_OFFS
 #define mask_greater(a, b) ((unsigned)OP(cmpgt_epi32_mask)(a, b))
 #define compress(a, mask) OP(maskz_compress_pd)((__mmask8)(mask), a)
 #define count_if_less(a, b, n) OP(mask_add_pd)(n, OP(cmp_pd_mask)(a, b, _CMP_LT_OQ), n, fill(1))
+#define count_if_less32(a, b, n) OP(mask_add_epi32)(n, OP(cmpgt_epi32_mask)(b, a), n, fill_words(1))
 #define count_lanes _mm_popcnt_u32
 #if defined(__AVX512VNNI__) || defined(_MSC_VER) /* whose one AVX-512 build is for VNNI */
 enum { DOT8_BITS = 32 };
@@ -167,6 +170,9 @@ FN Words count_in_bytes(Words a) {
 #define store_words(p, a) WHOLE(storeu)((Words *)(p), a)
 #define fill_words OP(set1_epi32)
 #define add32 OP(add_epi32)
+#ifndef count_if_less32
+FN Words count_if_less32(Words x, Words y, Words a) { return SUB_FROM_A(OP(cmpgt_epi32)(y, x)); }
+#endif
 #define and_words WHOLE(and)
 #define as_words WHOLE(castps)
 #define add_f32 OP(add_ps)
@@ -246,6 +252,7 @@ enum { LANES = 2, WORD_LANES = 4, TILE_QUERIES = 5, TILE_VECTORS = 4, DOT8_OFFSE
 #define fill_words vdupq_n_s32
 #define add32 vaddq_s32
 #define add_halves(a, b) vpadalq_s16(a, HALVES(b))
+#define count_if_less32(a, b, n) vsubq_s32(n, vreinterpretq_s32_u32(vcltq_s32(a, b)))
 #define and_words vandq_s32
 #define min32 vminq_s32
 #define max32 vmaxq_s32
@@ -335,6 +342,7 @@ BINARY(Singles, multiply_f32, a * b)
 BINARY(Singles, minimum_f32, MIN(a, b))
 BINARY(Singles, maximum_f32, MAX(a, b))
 BINARY(Words, add32, (Words)((uint32_t)a + b))
+TERNARY(Words, count_if_less32, c + (a < b))
 BINARY(Words, and_words, a & b)
 BINARY(Words, min32, MIN(a, b))
 BINARY(Words, max32, MAX(a, b))

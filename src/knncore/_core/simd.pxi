@@ -49,6 +49,7 @@ cdef extern from "simd.h" nogil:
     Words fill_words(int32_t value)
     Words opaque(Words a)  # a, hidden from an optimiser that would keep it in two types at once
     Words add32(Words a, Words b)
+    Words count_if_less32(Words a, Words b, Words count)  # adds 1 where a < b
     Words and_words(Words a, Words b)
     Words min32(Words a, Words b)
     Words max32(Words a, Words b)
