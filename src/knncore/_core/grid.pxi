@@ -10,7 +10,7 @@ cdef enum:
     MAX_CODE = 16383
     # (128 * 255 + 128²) * MAX_CODED_WIDTH, the largest merit of byte codes, fits an int32 too.
     MAX_CODED_WIDTH = 32768  # for those two kinds
-    MAX_BOX_WIDTH = 32  # a block's box covers at most this many leading features
+    MAX_BOX_WIDTH = 2 * LAP  # leading features in a block's box: all of them lie in the first lap
 
 # In steps. Beyond this a score no longer tells two merits apart, and a fold is not exact.
 cdef double FARTHEST = 1e15
