@@ -77,7 +77,7 @@ def count_threads(seconds: float, n_jobs: int | None) -> int:
     check_n_jobs(n_jobs)
     if seconds < 2 * SECONDS_PER_THREAD:
         return 1
-    busy = sum(run.n_threads for run in tuple(_running))
+    busy = sum(run.n_threads for run in _running.copy())  # atomic even with no GIL
     return int(min(allowed_threads(n_jobs, busy), seconds / SECONDS_PER_THREAD))
 
 
