@@ -109,8 +109,7 @@ def build_screen(survey: Survey, blocks: Blocks) -> Candidate:
 def _promising_byte_grid(survey: Survey, packer: Packer, affordable: float) -> Grid | None:
     """Return a byte grid, unless even the sample leaves too many survivors.
 
-    Among all rows a neighbour has twice the rivals that it has in the sample, on the median of
-    50 sets, and rarely fewer than there.
+    Among all rows a neighbour usually has about twice its rivals in the sample, and rarely fewer.
     """
     packer = packer._replace(blocks=plain_blocks(survey.ids))
     grid = byte_grid(survey, lambda grid: packer.pack(grid)[1])

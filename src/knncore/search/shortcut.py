@@ -3,6 +3,7 @@
 A method returns None for any other call, and for one that is wrong: the long way names the cause.
 """
 
+import math
 from typing import Any
 
 import numpy as np
@@ -39,8 +40,8 @@ class Shortcut:
     def within(self, method: str, queries: Any, radius: Any, *options: Any) -> Any:
         """Run one of the engine's radius searches, for queries too few to have scouts."""
         is_valid = isinstance(radius, REALS) and radius >= 0
-        rows = self._rows(queries, TYPICAL_FOUND) if is_valid else None
-        if rows is None or len(rows) >= QUERIES_PER_SCOUT:
+        rows = self._rows(queries, TYPICAL_FOUND, QUERIES_PER_SCOUT) if is_valid else None
+        if rows is None:
             return None
         radii = np.array([radius] * len(rows), np.float64)
         try:
@@ -48,14 +49,14 @@ class Shortcut:
         except _core.kernels.Refused, _core.kernels.Crowded:
             return None
 
-    def _rows(self, queries: Any, k: int) -> np.ndarray | None:
+    def _rows(self, queries: Any, k: int, too_many: float = math.inf) -> np.ndarray | None:
         if type(queries) is not self._takes:
             return None
         shape = queries.shape
-        is_valid = len(shape) == 2 and shape[1] == self._width
+        is_valid = len(shape) == 2 and shape[0] < too_many and shape[1] == self._width
         if not (is_valid and 0 < shape[0] * self._seconds_for(k) < SECONDS_PER_THREAD):
             return None
-        rows = queries if is_ready(queries) else as_kernel_rows(queries)
+        rows = queries if is_ready(queries) else as_kernel_rows(queries)  # saves one row a call
         if self._has_angles:
             check_angles(rows)
         return rows
